@@ -8,7 +8,7 @@ BIN := .venv/bin
 endif
 READY := .venv/ready
 
-.PHONY: demo test lint reference pins
+.PHONY: demo test lint install-check benchmarks reference pins
 
 demo: $(READY)
 	$(BIN)/python -m propagule demo
@@ -21,6 +21,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+install-check:
+	$(PYTHON) .ci/check_install.py
+
+benchmarks: $(READY)
+	$(BIN)/python -m benchmarks
 
 # Rewrites docs/commands.md from the commands' settings.
 reference: $(READY)

@@ -1,4 +1,4 @@
-"""Each feature beside its peer. Run one with ``python -m benchmarks.NAME``."""
+"""Each feature beside its peer. Run all with ``python -m benchmarks``, or one with ``python -m benchmarks.NAME``."""
 
 from benchmarks import harness
 

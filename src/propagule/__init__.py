@@ -7,4 +7,4 @@ itself loads nothing heavy.
 from propagule.errors import InputError
 
 __all__ = ["InputError", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
