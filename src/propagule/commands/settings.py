@@ -24,6 +24,13 @@ class Form(Enum):
     REPEATED = "repeated"
 
 
+class Effect(Enum):
+    """What a setting does besides steering the calculation."""
+
+    WRITES_FILE = "writes a file"
+    """Text that names a file to write, anywhere. Only a user at the command line may give it."""
+
+
 def _split(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
@@ -57,6 +64,21 @@ def choices(annotation: object) -> Iterator[str]:
         yield from [str(argument)] if get_origin(annotation) is Literal else choices(argument)
 
 
+def kinds(annotation: object) -> set[object]:
+    """The types that a setting is built from, containers included.
+
+    >>> kinds(Listed[int] | None) == {tuple, int}
+    True
+    """
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is None:
+        return {annotation} - {type(None), Ellipsis}
+    if origin is Literal:
+        return set(map(type, arguments))
+    inner = arguments[:1] if origin is Annotated else arguments[1:] if origin is dict else arguments
+    return ({origin} & {dict, tuple}).union(*map(kinds, inner))
+
+
 def default_text(field: FieldInfo) -> str:
     """A setting's default as a user would type it, or nothing if it has none worth showing."""
     if field.is_required() or field.default is False or field.default in (None, (), {}):
@@ -75,7 +97,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            refuse([cls._fault(dict(fault)) for fault in error.errors()])
+            refuse([cls.fault(dict(fault)) for fault in error.errors()])
             raise
 
     @classmethod
@@ -89,6 +111,11 @@ class Settings(BaseModel):
     def flag(cls, name: str) -> str:
         positional = Form.POSITIONAL in cls.model_fields[name].metadata
         return name.upper() if positional else f"--{name.replace('_', '-')}"
+
+    @classmethod
+    def writing(cls) -> list[str]:
+        """The settings that name a file to write outside the result folder."""
+        return [name for name, field in cls.model_fields.items() if Effect.WRITES_FILE in field.metadata]
 
     def arguments(self, names: Iterable[str]) -> Iterator[str]:
         """The words of a command line that gives these settings their values."""
@@ -108,7 +135,8 @@ class Settings(BaseModel):
             yield from (each for each in values if isinstance(each, Path))
 
     @classmethod
-    def _fault(cls, fault: dict[str, Any]) -> str:
+    def fault(cls, fault: dict[str, Any], *, as_flag: bool = True) -> str:
+        """One of pydantic's faults in plain words, naming the setting by its flag or else by its key."""
         problem = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "it should")
         if not fault["loc"]:
             return problem
@@ -116,7 +144,7 @@ class Settings(BaseModel):
         if name not in cls.model_fields:
             return f'There is no setting "{name}". {suggestion(name, cls.model_fields)}'
         found = "is missing" if fault["type"] == "missing" else f'is "{fault["input"]}": {problem}'
-        return f"{cls.flag(name)} {found}. {cls.model_fields[name].description}"
+        return f"{cls.flag(name) if as_flag else name} {found}. {cls.model_fields[name].description}"
 
 
 class TableSettings(Settings):

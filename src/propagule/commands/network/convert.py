@@ -18,7 +18,7 @@ from propagule.commands.network.common import (
     open_network,
     title_of,
 )
-from propagule.commands.settings import Form, Listed, Seed
+from propagule.commands.settings import Effect, Form, Listed, Seed
 from propagule.errors import InputError
 from propagule.text import counted, listing
 
@@ -31,7 +31,7 @@ class Convert(NetworkSettings):
 
     network: NetworkFile
     # Text, because every Path among the settings is an input.
-    file: Annotated[str | None, Form.POSITIONAL] = Field(
+    file: Annotated[str | None, Form.POSITIONAL, Effect.WRITES_FILE] = Field(
         None, description="The file to write, such as model.dne. Its extension names the format."
     )
     to: Listed[Format] = Field((), description="Formats to write into the --out folder, with commas between.")
