@@ -1,14 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from propagule import InputError, rank
 from propagule.rank.backtesting import SINGLE_SOM, Past
 from propagule.rank.blend import Likeness
 from propagule.rank.hazard import reporting_lag
-from propagule.rank.hazard.regression import logistic
 from propagule.rank.presence import Pairs
 from propagule.rank.robustness import ranker
 from propagule.study.demo.rank import simulated_world
@@ -38,15 +36,6 @@ def test_the_blend_s_regressions_hold_with_more_species_or_more_regions(regions)
         others = np.delete(profiles, column, axis=1)
         fitted = others @ np.linalg.solve(others.T @ others + penalty * np.eye(13), others.T @ own)
         assert scores[own == 0, column] == pytest.approx(fitted[own == 0])
-
-
-def test_the_regression_matches_scikit_learn():
-    rng = np.random.default_rng(0)
-    design, weights = rng.normal(size=(500, 4)), rng.uniform(1, 5, 500)
-    happened = rng.logistic(size=500) < design @ [2, -1, 0, 0.5]
-    peer = LogisticRegression(C=1 / 30, fit_intercept=False, tol=1e-10).fit(design, happened, weights)
-    # Newton's last step leaves an error of about the square of its stopping gain.
-    assert logistic(design, happened, weights, np.full(4, 30.0), np.zeros(4)) == pytest.approx(peer.coef_[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("method", ["hazard", "blend", "prevalence", "som", SINGLE_SOM, "kmeans", "ward"])

@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from propagule.arrays import Flags, Floats
+from propagule.scoring.regression import logistic
 
 # A prior sd of 0.1 keeps the slope near 1 where flights are too few to say otherwise.
 _SLOPE_PENALTY = 100
@@ -22,19 +23,11 @@ class Recalibration(NamedTuple):
 def recalibrate(flew: Flags, trains: Sequence[Flags], predictions: Sequence[Floats]) -> Recalibration:
     """Each prediction counts in the hours that it was not trained on."""
     held_out = np.select([~train for train in trains], list(predictions))
-    features = np.array([np.ones(len(flew)), logit(held_out.clip(1e-12, 1 - 1e-12))])
-    unchanged, penalties = np.array([0.0, 1.0]), np.array([1e-6, _SLOPE_PENALTY])
-    line = unchanged.copy()
-    for _ in range(50):
-        p = expit(line @ features)
-        gradient = features @ (flew - p) - penalties * (line - unchanged)
-        step = np.linalg.solve(features * (p * (1 - p)) @ features.T + np.diag(penalties), gradient)
-        # Short steps, since Newton's method overshoots where flights are rare.
-        line += step / max(1, abs(step @ features).max())
-        if gradient @ step < 1e-3:
-            break
-    loss = np.logaddexp(0, np.where(flew, -1, 1) * (line @ features)).sum() + penalties @ (line - unchanged) ** 2 / 2
-    return Recalibration(float(line[1]), float(loss))
+    log_odds = logit(held_out.clip(1e-12, 1 - 1e-12))
+    design, penalties = np.column_stack([np.ones(len(flew)), log_odds]), np.array([1e-6, _SLOPE_PENALTY])
+    change = logistic(design, flew, np.ones(len(flew)), penalties, np.zeros(2), log_odds)
+    loss = np.logaddexp(0, np.where(flew, -1, 1) * (log_odds + design @ change)).sum() + penalties @ change**2 / 2
+    return Recalibration(float(1 + change[1]), float(loss))
 
 
 def level(log_odds: Floats, flew: Flags) -> float:

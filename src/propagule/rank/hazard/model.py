@@ -15,8 +15,9 @@ from propagule.parallel import one_blas_thread
 from propagule.rank.hazard.covariates import NO_COVARIATES, Covariates
 from propagule.rank.hazard.features import features
 from propagule.rank.hazard.lag import Lag, reporting_lag
-from propagule.rank.hazard.regression import Regression, logistic
+from propagule.rank.hazard.regression import Regression
 from propagule.rank.presence import Presence
+from propagule.scoring.regression import logistic
 
 HORIZON = 10
 """Years."""

@@ -8,33 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from propagule.arrays import Flags, Floats, chance, ratio
+from propagule.arrays import Flags, Floats, ratio
+from propagule.scoring.regression import logistic
 
 _PENALTY = 30.0
-# Newton's method stops when a further step would gain less than this, in nats over all cases.
-_CLOSE_ENOUGH = 1e-3
-
-
-def logistic(
-    design: Floats, happened: Flags, weights: Floats, penalties: Floats, start: Floats, offset: Floats | float = 0
-) -> Floats:
-    """Minimise weighted log loss + sum(penalties * coefficients^2) / 2 by damped Newton steps."""
-
-    def objective(coefficients: Floats) -> float:
-        log_odds = offset + design @ coefficients
-        return float(weights @ (np.logaddexp(0, log_odds) - happened * log_odds) + penalties @ coefficients**2 / 2)
-
-    coefficients, least = start, objective(start)
-    while True:
-        p = chance(offset + design @ coefficients)
-        gradient = (weights * (happened - p)) @ design - penalties * coefficients
-        scaled = design * np.sqrt(weights * p * (1 - p))[:, None]
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
-        if not gradient @ step / 2 > _CLOSE_ENOUGH:
-            return coefficients + step
-        while (trial := objective(coefficients + step)) > least:
-            step /= 2
-        coefficients, least = coefficients + step, trial
 
 
 @dataclass(frozen=True, eq=False)
