@@ -1,0 +1,48 @@
+"""Start the workbench on this computer's loopback address."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+from pathlib import Path
+
+import uvicorn
+
+from propagule.errors import InputError
+from propagule.web.app import create_app
+from propagule.web.guards import MOST_UPLOAD_BYTES
+
+
+class Server:
+    """It listens from the moment that it is made, so its address can be opened at once."""
+
+    def __init__(self, folder: Path, *, port: int = 0, most_upload_bytes: int = MOST_UPLOAD_BYTES) -> None:
+        try:
+            self._socket = socket.create_server(("127.0.0.1", port))
+        except (OSError, OverflowError) as error:
+            reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "no such port"
+            raise InputError(f"--port {port} cannot be used ({reason}). Leave it out to take a free one.") from None
+        # Or else each small answer waits 40 ms for an acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.origin = f"http://127.0.0.1:{port}"
+        self.address = f"{self.origin}/?token={token}"
+        self.app = create_app(folder, token=token, port=port, most_upload_bytes=most_upload_bytes)
+        config = uvicorn.Config(
+            self.app,
+            log_level="warning",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Serve until Ctrl+C, or until another thread calls `stop`."""
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True

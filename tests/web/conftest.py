@@ -1,0 +1,80 @@
+import os
+import shutil
+import threading
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from propagule.web.server import Server
+
+# Only a failing test waits this long.
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextmanager
+def _serving(folder, **options):
+    server = Server(folder, **options)
+    server.workspace = server.app.state.workspace
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+        thread.join()
+
+
+@pytest.fixture
+def serving():
+    """A context manager that serves a folder, for tests that restart the server or set its limits."""
+    return _serving
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A workbench on an empty folder, with `origin`, `address` and `workspace`."""
+    with _serving(tmp_path / "workbench") as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    """An HTTP client that holds the token, and asks as the workbench's own pages do."""
+    with httpx.Client(base_url=server.origin, headers={"Origin": server.origin}, trust_env=False, timeout=90) as client:
+        client.get(server.address)
+        yield client
+
+
+# Playwright runs an event loop in this thread, which must be gone before other tests start theirs.
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        stop = pytest.fail if os.environ.get("PROPAGULE_REQUIRE_SHARED") else pytest.skip
+        stop("there is no Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, server):
+    """A page that holds the token. An outside request, a script error or a breach of the policy fails the test."""
+    context = browser.new_context(base_url=server.origin, viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(PATIENCE_MS)
+    faults = []
+
+    def block(route):
+        faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    context.route(lambda url: not url.startswith((f"{server.origin}/", "file:")), block)
+    context.on("weberror", lambda error: faults.append(str(error.error)))
+    context.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    page = context.new_page()
+    page.goto(server.address)
+    yield page
+    context.close()
+    assert not faults
