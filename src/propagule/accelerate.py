@@ -1,6 +1,7 @@
 """Compile loops with numba, but only once a job repays loading it."""
 
 import functools
+import pkgutil
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -33,6 +34,10 @@ class Kernel(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return (self._compiled or self._compile())(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is sent the name, so that it uses its own compiled kernel."""
+        return pkgutil.resolve_name, (f"{self.interpreted.__module__}:{self.interpreted.__qualname__}",)
 
     def sized(self, steps: int) -> Callable[P, R]:
         """The kernel for a job of about `steps` loop steps: plain Python until compiling pays."""

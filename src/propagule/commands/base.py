@@ -16,7 +16,16 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from propagule import __version__
 from propagule.commands.settings import Settings
-from propagule.files.output import FORMAT_VERSION, SUMMARY, check_destination, listed_files, result_folder, write_csv
+from propagule.errors import InputError
+from propagule.files.output import (
+    FORMAT_VERSION,
+    REPORT,
+    SUMMARY,
+    check_destination,
+    listed_files,
+    result_folder,
+    write_csv,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,13 +83,15 @@ class Command(Generic[S]):
         check_destination(out, command=self.name, inputs=output.inputs)
         with result_folder(out, command=self.name) as draft:
             for name, table in output.tables.items():
-                write_csv(table, draft / f"{name}.csv")
+                write_csv(table, _inside(draft, f"{name}.csv"))
             for name, content in output.files.items():
-                _write(draft / name, content)
+                _write(_inside(draft, name), content)
             if report:
                 from propagule.report.page import render
 
-                _write(draft / "report.html", render(output.report(), summary))
+                page = output.report()
+                summary["report"] = {"title": page.title, "key_figures": dict(page.key_figures)}
+                _write(draft / REPORT, render(page, summary))
             summary["files"] = listed_files(draft)
             _write(draft / SUMMARY, as_json(summary))
         return summary
@@ -118,6 +129,13 @@ class Command(Generic[S]):
 
 def as_json(summary: Mapping[str, Any]) -> str:
     return json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _inside(draft: Path, name: str) -> Path:
+    """Files are often named after things in the user's data, which must not lead them out of the folder."""
+    if draft not in (draft / name).resolve().parents:
+        raise InputError(f'"{name}" cannot be the name of a result file. Rename what it is called after.')
+    return draft / name
 
 
 def _write(path: Path, content: str | Callable[[Path], object]) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from propagule import progress
 from propagule.errors import InputError
 from propagule.text import listing
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 SUMMARY = "summary.json"
+REPORT = "report.html"
 FORMAT_VERSION = 1
 # Copying a folder stamps its files a moment apart, and some disks keep time to two seconds.
 _CLOCK_SLACK_S = 5
@@ -34,8 +35,19 @@ def check_destination(folder: Path, *, command: str, inputs: Iterable[Path] = ()
     for path in inputs:
         if path.resolve().is_relative_to(place):
             raise InputError(f"--out {folder} would replace the input {path}. Name another folder.")
+    if place.is_dir():
+        try:
+            _check_contents(folder, command)
+        except (InputError, FileNotFoundError):
+            # Another run may have been swapping its result in, so look again when it has done.
+            with _held(folder):
+                _check_contents(folder, command)
+
+
+def _check_contents(folder: Path, command: str) -> None:
+    place = folder.resolve()
     present = {path.relative_to(place).as_posix() for path in _files(place) if path.name not in _LITTER}
-    earlier = _earlier_summary(place)
+    earlier = read_summary(place)
     if foreign := sorted(present - set(earlier.get("files", []))):
         raise InputError(
             f"--out {folder} holds files that Propagule did not write: {listing(foreign, most=4)}. "
@@ -56,36 +68,95 @@ def _files(folder: Path) -> Iterator[Path]:
     return (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
 
 
-def _earlier_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> dict[str, Any]:
+    """A result folder's summary, or nothing if it has no sound one."""
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return summary if isinstance(summary, dict) and summary.get("tool") == "propagule" else {}
 
 
 @contextmanager
-def result_folder(folder: Path, *, command: str) -> Iterator[Path]:
-    """A draft folder to write into, which takes the place of `folder` if the block succeeds."""
-    place = folder.resolve()
-    draft = place.with_name(f".{place.name}.{secrets.token_hex(4)}.draft")
-    earlier = draft.with_suffix(".earlier")
+def locked(path: Path, *, wait: str | None = None) -> Iterator[None]:
+    """Hold a lock file, which the system frees if the process dies.
+
+    If another run holds it, say `wait` and wait; or, with nothing to say, raise TimeoutError.
+    """
+    from filelock import FileLock
+
+    lock = FileLock(path)
     try:
-        draft.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"--out {folder} cannot be written: {error.strerror}. Name another folder.") from None
+        lock.acquire(blocking=False)
+    except TimeoutError:
+        if wait is None:
+            raise
+        progress.say(wait)
+        lock.acquire()
     try:
-        yield draft
-        # Again, since the user may have saved something there during a long run.
-        check_destination(folder, command=command)
-        if place.exists():
-            place.rename(earlier)
-        draft.rename(place)
+        yield
     finally:
-        if earlier.exists() and not place.exists():
-            earlier.rename(place)
-        for leftover in (draft, earlier):
-            shutil.rmtree(leftover, ignore_errors=True)
+        # Safe while it is held: a waiter that then locks the removed file tries again. Windows removes it on release.
+        with suppress(OSError):
+            path.unlink()
+        lock.release()
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    """Sole use of a result folder and of its hidden companions."""
+    place = folder.resolve()
+    if not place.name:
+        raise InputError(f"--out {folder} is a whole disk. Name a folder on it.")
+    with ExitStack() as stack:
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(_beside(place, "lock"), wait=f"Waiting for another run that writes {folder}."))
+        except OSError as error:
+            raise InputError(f"--out {folder} cannot be written: {error.strerror}. Name another folder.") from None
+        yield
+
+
+def _beside(place: Path, purpose: str) -> Path:
+    return place.with_name(f".{place.name}.propagule-{purpose}")
+
+
+def _tidy(place: Path) -> None:
+    """Undo what a run left half done, even one that was killed."""
+    draft, earlier = _beside(place, "draft"), _beside(place, "earlier")
+    if earlier.is_dir() and not earlier.is_symlink() and not place.exists():
+        earlier.rename(place)
+    for leftover in (draft, earlier):
+        if leftover.is_symlink():
+            leftover.unlink()
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+@contextmanager
+def result_folder(folder: Path, *, command: str) -> Iterator[Path]:
+    """A draft folder to write into, which takes the place of `folder` if the block succeeds. Runs take turns."""
+    place = folder.resolve()
+    with _held(folder):
+        draft = _beside(place, "draft")
+        _tidy(place)
+        try:
+            draft.mkdir()
+            yield draft
+            # Again, since the user may have saved something there during a long run.
+            _check_contents(folder, command)
+            if place.exists():
+                place.rename(_beside(place, "earlier"))
+            draft.rename(place)
+        finally:
+            _tidy(place)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one stroke, under a lock that the caller holds. A link is replaced, not followed."""
+    draft = _beside(path, "draft")
+    draft.unlink(missing_ok=True)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
 
 
 def listed_files(folder: Path) -> list[str]:

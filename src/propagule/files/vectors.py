@@ -84,12 +84,6 @@ def read_features(
     return _checked(features)
 
 
-def files_of(path: Path) -> list[Path]:
-    """A GIS file and those beside it that are read with it, for the record of inputs."""
-    beside = [".dbf", ".shx", ".prj", ".cpg"] if path.suffix.lower() == ".shp" else [".prj", ".hdr"]
-    return [path, *filter(Path.is_file, map(path.with_suffix, beside))]
-
-
 def label(value: object) -> str:
     """An attribute as text, so that the region 7 of a map matches the "7" of a table.
 

@@ -70,7 +70,7 @@ class Apply(TableSettings):
 def apply(settings: Apply) -> Output:
     from propagule.files.map_input import LayerFiles, place_names
     from propagule.files.map_output import bounded_cache
-    from propagule.files.vectors import files_of
+    from propagule.files.side_files import files_of
     from propagule.network import read
     from propagule.riskmap.apply import apply_network
     from propagule.riskmap.apply.cells import extent_of

@@ -95,7 +95,7 @@ def layer(settings: LayerSettings) -> Output:
     from propagule.commands.riskmap.finishing import finish, layers_table
     from propagule.commands.riskmap.making import Maker
     from propagule.files.map_output import bounded_cache
-    from propagule.files.vectors import files_of
+    from propagule.files.side_files import files_of
     from propagule.network import Node
 
     name, forms, grid = _recipes(settings)

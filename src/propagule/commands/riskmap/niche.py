@@ -222,7 +222,7 @@ def _output(
     import polars as pl
 
     from propagule.commands.riskmap.niche_parts import niche_figures, niche_files
-    from propagule.files.vectors import files_of
+    from propagule.files.side_files import files_of
 
     index = fitted.suitability(occurrences.values) if occurrences else fitted.fitted
     rows = rows.with_columns(suitability=index, suitable=pl.Series(fitted.suitable(index), nan_to_null=True).cast(int))

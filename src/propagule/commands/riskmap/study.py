@@ -22,7 +22,8 @@ from propagule.errors import InputError, refuse
 from propagule.files.class_table import ClassTable
 from propagule.files.map_input import LayerFiles, Source, place_names
 from propagule.files.map_output import bounded_cache, file_stem
-from propagule.files.vectors import files_of, read_features
+from propagule.files.side_files import files_of
+from propagule.files.vectors import read_features
 from propagule.network import Network
 from propagule.riskmap.apply import Classes, Difference, Layer, MapSpec, RiskMaps, apply_network
 from propagule.riskmap.apply.results import area_text

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from propagule.arrays import Flags, Floats
+from propagule.arrays import Flags, Floats, Ints
 from propagule.errors import InputError, refuse
-from propagule.parallel import Workers, stream_jobs
+from propagule.parallel import Fetched, Workers, stream_jobs
 from propagule.result import Result
 from propagule.riskmap.apply.cells import WINDOW
 from propagule.riskmap.apply.spool import Spool
@@ -97,23 +98,28 @@ class NicheMap(Result):
 def map_niche(niche: Niche, layers: Mapping[str, Reader], grid: Grid, *, workers: Workers = None) -> NicheMap:
     """Predict every cell. The layers may be those of another region or climate, in the units that were fitted."""
     thresholds, stored, windows = niche.thresholds, Spool(), grid.windows(*WINDOW)
-    has_gaps: list[Flags | np.bool_] = []
 
-    def predict(window: Window) -> Floats:
-        values, areas = niche.predictors(layers, window), grid.cell_areas_km2(window)
+    def predict(job: tuple[Window, Fetched[Floats]]) -> tuple[Values, Ints, Flags | np.bool_, Floats]:
+        window, read = job
+        values, areas = read(), grid.cell_areas_km2(window)
         index = niche.suitability(values)
         known = ~np.isnan(index)
         outside = niche.model.outside(values) & known[..., None]
         counts = outside.sum(axis=-1, dtype=np.uint8)
-        stored["suitability", window], stored["outside", window] = index.astype(np.float32), counts
         gaps = ~np.isfinite(values)
         incomplete = ~gaps.all(axis=-1) & ~known
-        has_gaps.append(gaps[incomplete].any(axis=0))
         parts = [known, counts > 0, incomplete, *(index >= each.value for each in thresholds)]
-        return np.array([areas[part].sum() for part in (*parts, *np.moveaxis(outside, -1, 0))])
+        sums = np.array([areas[part].sum() for part in (*parts, *np.moveaxis(outside, -1, 0))])
+        return index.astype(np.float32), counts, gaps[incomplete].any(axis=0), sums
 
-    totals = np.sum(list(stream_jobs(predict, windows, workers=workers, label="Mapping the niche")), axis=0)
-    area, extrapolated, incomplete, *rest = totals.tolist()
+    jobs = [(window, Fetched(partial(niche.predictors, layers, window))) for window in windows]
+    answers = stream_jobs(predict, jobs, workers=workers, label="Mapping the niche")
+    has_gaps, totals = [], []
+    for window, (index, counts, gaps, sums) in zip(windows, answers, strict=True):
+        stored["suitability", window], stored["outside", window] = index, counts
+        has_gaps.append(gaps)
+        totals.append(sums)
+    area, extrapolated, incomplete, *rest = np.sum(totals, axis=0).tolist()
     if not area:
         raise InputError(f"No cell of the map has data in all of {listing(niche.sample.names)}. Check the layers.")
     suitable = {each.percentile: km2 for each, km2 in zip(thresholds, rest, strict=False)}
