@@ -2,8 +2,8 @@
 
 from propagule.flight.forecast import Forecast
 from propagule.flight.model import FlightModel, fit
-from propagule.flight.storage import load, save
+from propagule.flight.storage import load, load_all, save
 from propagule.flight.threshold import Threshold
 from propagule.flight.validation import Validation, validate
 
-__all__ = ["FlightModel", "Forecast", "Threshold", "Validation", "fit", "load", "save", "validate"]
+__all__ = ["FlightModel", "Forecast", "Threshold", "Validation", "fit", "load", "load_all", "save", "validate"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ USUAL_PREDICTORS = {
 """The paper's nine, with their titles. No other column is a predictor unless the user names it."""
 FLIGHT = "flight"
 """The class node, with the states "no" and "yes"."""
+MOST_CATEGORIES = 100
 
 Block = Literal["day", "week", "site", "none"]
 Where = Callable[[int, str | None], str]
@@ -53,12 +54,32 @@ class Hours:
     """The columns site and hour_start."""
     uncounted: int
     """Rows left out because their count is missing."""
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names in each predictor that is a category. Its values are positions among them."""
 
     def __len__(self) -> int:
         return len(self.flew)
 
     def take(self, rows: Flags) -> Hours:
         return replace(self, values=self.values[:, rows], flew=self.flew[rows], keys=self.keys.filter(rows))
+
+    def held_out_values(self, test: Flags) -> Floats:
+        """The values of the test hours. A category that no other hour has is missing, as it would be in a forecast."""
+        values = self.values[:, test]
+        for row in map(self.predictors.index, self.categories):
+            values[row, ~np.isin(values[row], self.values[row, ~test])] = np.nan
+        return values
+
+    def to_frame(self) -> pl.DataFrame:
+        """The keys, the predictors, and the count as 1 for flight and 0 for none."""
+        columns = [pl.Series(name, x, nan_to_null=True) for name, x in zip(self.predictors, self.values, strict=True)]
+        named = [
+            pl.Series(x.name, self.categories[x.name], pl.String).gather(x.cast(pl.Int64))
+            if x.name in self.categories
+            else x
+            for x in columns
+        ]
+        return self.keys.with_columns(*named, pl.Series(self.count, self.flew.astype(np.int8)))
 
     @cached_property
     def days(self) -> Ints:
@@ -82,13 +103,19 @@ class Hours:
         *,
         count: str,
         predictors: Sequence[str] | None = None,
+        categories: Sequence[str] = (),
         utc_offsets: pl.Series | None = None,
         where: Where = frame_place,
+        need_both_kinds: bool = True,
     ) -> Hours:
-        """Check a polars or pandas frame with hour_start, the count, the predictors and, if several, site."""
+        """Check a polars or pandas frame with hour_start, the count, the predictors and, if several, site.
+
+        A season that is to be added to others need not have both kinds of hour, with flight and without.
+        """
         columns = column_names(frame)
-        names = _predictors(columns, count, predictors)
-        require_columns(columns, ["hour_start", count, *names])
+        categories = list(dict.fromkeys([categories] if isinstance(categories, str) else categories))
+        names = _predictors(columns, count, predictors, categories)
+        require_columns(columns, ["hour_start", count, *names, *categories])
         counts, *values = numbers(frame, [count, *names], where)
         refuse(
             [
@@ -103,16 +130,19 @@ class Hours:
             _refuse_repeats(keys, _zones(frame) if utc_offsets is None else utc_offsets, where)
         order = order[~np.isnan(counts)[order]]
         flew = counts[order] > 0
-        if not flew.any() or flew.all():
+        if not len(flew) or (need_both_kinds and (not flew.any() or flew.all())):
             found = "a catch in every hour" if flew.any() else "no catch in any hour"
             raise InputError(
                 f'The column "{count}" has {found} (of {len(flew):,} counted). A flight model needs hours with '
                 "and without flight: check --count, and that hours with an empty trap are entered as 0."
             )
-        ordered = np.empty((len(names), len(order)))
+        cells = {name: labels(frame, name) for name in categories}
+        levels = {name: _levels(name, each[order]) for name, each in cells.items()}
+        values += [category_codes(cells[name], levels[name]) for name in categories]
+        ordered = np.empty((len(values), len(order)))
         for column, into in zip(values, ordered, strict=True):
             column.take(order, out=into, mode="clip")
-        return cls(count, names, ordered, flew, keys[order], len(counts) - len(order))
+        return cls(count, (*names, *categories), ordered, flew, keys[order], len(counts) - len(order), levels)
 
 
 def column_names(frame: Any) -> list[str]:
@@ -122,7 +152,7 @@ def column_names(frame: Any) -> list[str]:
 def check_predictors(names: Sequence[str], count: str) -> None:
     taken = {name_key(name) for name in (count, FLIGHT, "site", "hour_start")}
     if reserved := [name for name in names if name_key(name) in taken]:
-        raise InputError(f"{listing(reserved)} cannot be a predictor. Take it out of --predictors.")
+        raise InputError(f"{listing(reserved)} cannot be a predictor. Take it out of --predictors or --categories.")
 
 
 def require_columns(present: Sequence[str], wanted: Sequence[str]) -> None:
@@ -147,6 +177,31 @@ def numbers(frame: Any, names: Sequence[str], where: Where) -> list[Floats]:
     return columns
 
 
+def labels(frame: Any, name: str) -> pl.Series:
+    """A column of a polars or pandas frame as trimmed text, with null for empty."""
+    cells = _series(frame, name)
+    # Whole numbers turn into 1.0 on their way through pandas.
+    text = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if cells.dtype.is_float() else cells
+    return text.cast(pl.String).str.strip_chars().replace("", None).alias(name)
+
+
+def category_codes(cells: pl.Series, levels: Sequence[str]) -> Floats:
+    """Each cell's position among the levels, whatever its case and spaces. NaN if it is empty or none of them."""
+    positions = {name_key(level): float(position) for position, level in enumerate(levels)}
+    found = {cell: positions.get(name_key(cell)) for cell in cells.drop_nulls().unique()}
+    return cells.replace_strict(found, default=None, return_dtype=pl.Float64).cast(pl.Float64).to_numpy()
+
+
+def _levels(name: str, cells: pl.Series) -> tuple[str, ...]:
+    spellings = {name_key(cell): cell for cell in cells.drop_nulls().unique().sort(descending=True)}
+    if len(spellings) > MOST_CATEGORIES:
+        raise InputError(
+            f'The column "{name}" has {len(spellings):,} different values, and a category may have {MOST_CATEGORIES}. '
+            "Group them or, if they are measurements, name the column in --predictors instead."
+        )
+    return tuple(spellings[key] for key in sorted(spellings))
+
+
 def _series(frame: Any, name: str) -> pl.Series:
     if isinstance(frame, pl.DataFrame):
         return frame[name]
@@ -162,16 +217,19 @@ def _series(frame: Any, name: str) -> pl.Series:
     return pl.Series([None if empty else cell for cell, empty in cells], strict=False)
 
 
-def _predictors(columns: list[str], count: str, asked: Sequence[str] | None) -> tuple[str, ...]:
+def _predictors(columns: list[str], count: str, asked: Sequence[str] | None, categories: list[str]) -> tuple[str, ...]:
+    """The predictors that are numbers."""
+    check_predictors(categories, count)
     if not asked:
-        if usual := tuple(name for name in USUAL_PREDICTORS if name in columns and name != count):
+        usual = tuple(name for name in USUAL_PREDICTORS if name in columns and name not in (count, *categories))
+        if usual or categories:
             return usual
         raise InputError(
             f"The table has none of the usual predictors ({listing(USUAL_PREDICTORS)}). Name yours with --predictors."
         )
     names = tuple(dict.fromkeys([asked] if isinstance(asked, str) else asked))
     check_predictors(names, count)
-    return names
+    return tuple(name for name in names if name not in categories)
 
 
 def _keys(frame: Any, where: Where) -> pl.DataFrame:

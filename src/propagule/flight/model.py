@@ -4,14 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from propagule.arrays import Flags, Floats
+from propagule.errors import InputError
+from propagule.flight.exposure.checking import Bunching
 from propagule.flight.forecast import Forecast
-from propagule.flight.hours import FLIGHT, Hours, Where, column_names, frame_place, numbers, require_columns
+from propagule.flight.hours import (
+    FLIGHT,
+    Block,
+    Hours,
+    Where,
+    category_codes,
+    column_names,
+    frame_place,
+    labels,
+    numbers,
+    require_columns,
+)
 from propagule.flight.learners import TITLES, Learner, Method, learner
 from propagule.flight.nodes import p_flight
 from propagule.flight.threshold import Threshold
@@ -25,6 +39,21 @@ FAR = 0.1
 Spans = tuple[tuple[float, float], ...]
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How a model was fitted and validated, so that an update can do the same."""
+
+    block: Block = "day"
+    folds: int = 4
+    max_miss_rate: float = 0.05
+    pseudo_count: float = 0.5
+    root: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_miss_rate < 1:
+            raise InputError(f"max_miss_rate is {self.max_miss_rate}. Give a proportion, such as 0.05 for 5%.")
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class FlightModel(Result):
     network: Network
@@ -34,31 +63,44 @@ class FlightModel(Result):
     hours: int
     flight_hours: int
     seen: dict[str, Spans]
-    """For each predictor in the network, the stretches of values that training covered."""
+    """For each predictor in the network that is a number, the stretches of values that training covered."""
     threshold: Threshold | None = None
     """Chosen by validation. Without one, no hour is called "no flight"."""
+    bunching: Bunching | None = None
+    """Measured by validation in blocks. Without it, the chance of any flight in a window can only be bounded."""
+    recipe: Recipe | None = None
 
     @classmethod
     def learn(cls, method: Method, hours: Hours, using: Learner) -> FlightModel:
         with one_blas_thread():
             network = using.network()
-        seen = {
-            name: _spans(x) for name, x in zip(hours.predictors, hours.values, strict=True) if name in network.nodes
-        }
+        columns = zip(hours.predictors, hours.values, strict=True)
+        seen = {name: _spans(x) for name, x in columns if name in network.nodes and name not in hours.categories}
         return cls(network, method, hours.count, len(hours), int(hours.flew.sum()), seen)
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        return tuple(self.seen)
+        return (*self.seen, *self.categories)
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """For each predictor that is a category, the levels that training had."""
+        return {node.name: node.states for node in self.network if not node.edges and node.name != FLIGHT}
 
     def predict(self, frame: Any, *, where: Where = frame_place) -> Forecast:
-        """P(flight) for each row of a polars or pandas frame. Empty cells are summed out."""
+        """P(flight) for each row of a polars or pandas frame. Empty cells and new categories are summed out."""
         require_columns(column_names(frame), self.predictors)
-        columns = dict(zip(self.predictors, numbers(frame, self.predictors, where), strict=True))
+        columns = dict(zip(self.seen, numbers(frame, list(self.seen), where), strict=True))
+        missing = {name: np.isnan(x) for name, x in columns.items()}
+        outside = {name: _outside(x, self.seen[name]) for name, x in columns.items()}
+        for name, levels in self.categories.items():
+            cells = labels(frame, name)
+            columns[name], missing[name] = category_codes(cells, levels), cells.is_null().to_numpy()
+            outside[name] = np.isnan(columns[name]) & ~missing[name]
         return Forecast(
             p_flight(self.network, self.predictors, list(columns.values()), len(frame)),
-            missing={name: np.isnan(x) for name, x in columns.items()},
-            outside={name: _outside(x, self.seen[name]) for name, x in columns.items()},
+            missing=missing,
+            outside=outside,
             threshold=self.threshold,
         )
 
@@ -76,12 +118,11 @@ class FlightModel(Result):
         found = self.sensitivity()
         rows = [
             (node.name, state, low, high, share, p)
-            for node in self.network
-            if node.edges
+            for node in map(self.network.__getitem__, self.predictors)
             for state, low, high, share, p in zip(
                 node.states,
-                node.edges,
-                node.edges[1:],
+                node.edges or repeat(None),
+                node.edges[1:] if node.edges else repeat(None),
                 found.joints[node.name].sum(axis=1),
                 found.given(node.name)[:, 1],
                 strict=False,
@@ -96,6 +137,7 @@ def fit(
     *,
     count: str,
     predictors: Sequence[str] | None = None,
+    categories: Sequence[str] = (),
     method: Method = "tilted",
     pseudo_count: float = 0.5,
     root: str | None = None,
@@ -111,12 +153,14 @@ def fit(
         The column of catches. An hour has flight if it is above 0; an empty cell leaves the hour out.
     predictors
         By default, those of the paper's nine that the frame has.
+    categories
+        Further predictors whose cells are names, such as a trap type or region.
     method
         "tan" is the method of Pawson et al. (2017), who compared it with "naive" and "causal".
     pseudo_count, root
         For the paper's methods: cases added to each table entry, and the tree's root (the first predictor kept).
     """
-    hours = Hours.from_frame(frame, count=count, predictors=predictors)
+    hours = Hours.from_frame(frame, count=count, predictors=predictors, categories=categories)
     return FlightModel.learn(method, hours, learner(method, hours, pseudo_count=pseudo_count, root=root, seed=seed))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints, chance
 from propagule.flight.hours import FLIGHT, Hours
-from propagule.flight.nodes import flight_node, p_flight, predictor_node
+from propagule.flight.nodes import flight_node, level_cuts, p_flight, predictor_node
 from propagule.network import Network, Node, learn_structure, learn_tables
 from propagule.network.discretise import ClassCounts
 from propagule.network.evidence import Evidence
@@ -58,9 +58,9 @@ class Published:
     def held_out(self, test: Flags) -> Floats:
         rows = np.flatnonzero(test)
         structure = self._structure(rows)
-        if self.method == "causal" or structure.codes.min(initial=0) < 0:
+        if self.method == "causal" or self.hours.categories or structure.codes.min(initial=0) < 0:
             network = self._network(structure, (~test).astype(float))
-            return p_flight(network, self.hours.predictors, self.hours.values[:, rows], len(rows))
+            return p_flight(network, self.hours.predictors, self.hours.held_out_values(test), len(rows))
         # With nothing to sum out, a prediction is one look-up a predictor, which is quicker than planning.
         flights = np.count_nonzero(self.hours.flew & ~test) + self.pseudo_count
         log_odds = structure.pairs.log_odds(structure.parents, self.pseudo_count, structure.codes, rows)
@@ -76,6 +76,10 @@ class Published:
         else:
             all_cuts = [counts.fold_cuts(test, into) for counts, into in zip(self._counts, codes, strict=True)]
             weights[test] = 0
+        for name, levels in self.hours.categories.items():
+            row = self.hours.predictors.index(name)
+            all_cuts[row] = level_cuts(levels)
+            codes[row] = bin_codes(self.hours.values[row], all_cuts[row], closed="upper")
         kept = [i for i, cuts in enumerate(all_cuts) if len(cuts)]
         names, cuts, codes = [self.hours.predictors[i] for i in kept], [all_cuts[i] for i in kept], codes[kept]
         pairs = PairCounts(codes, [len(each) + 1 for each in cuts], self._labels, 2, weights)
@@ -86,9 +90,11 @@ class Published:
         return _Structure(names, cuts, codes, pairs, parents)
 
     def _network(self, structure: _Structure, weights: Floats) -> Network:
-        names = structure.names
+        names, levels = structure.names, self.hours.categories
         nodes = [
-            predictor_node(name, cuts, [FLIGHT] if parent == NO_PARENT else [FLIGHT, names[parent]])
+            predictor_node(
+                name, cuts, [FLIGHT] if parent == NO_PARENT else [FLIGHT, names[parent]], levels=levels.get(name, ())
+            )
             for name, cuts, parent in zip(names, structure.cuts, structure.parents, strict=True)
         ]
         cases = Evidence(len(weights), {FLIGHT: self._labels, **dict(zip(names, structure.codes, strict=True))})

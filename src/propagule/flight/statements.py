@@ -27,6 +27,11 @@ def spans_text(spans: Spans) -> str:
     return listing(f"{low:g} to {high:g}" if low < high else f"{low:g}" for low, high in spans)
 
 
+def seen_text(model: FlightModel, name: str) -> str:
+    """The values of a predictor that training covered."""
+    return spans_text(model.seen[name]) if name in model.seen else listing(model.categories[name])
+
+
 def threshold_text(threshold: Threshold) -> str:
     if threshold.false_alarm_rate == 1:
         return f"It can call no hour no-flight without missing over {percent(threshold.max_miss_rate)} of flight hours."
@@ -85,7 +90,13 @@ def validation_cautions(validation: Validation) -> list[str]:
 def forecast_cautions(forecast: Forecast, model: FlightModel, frame: pl.DataFrame, where: Where) -> list[str]:
     cautions = []
     for name, hours in forecast.outside.items():
-        if len(rows := np.flatnonzero(hours)):
+        if len(rows := np.flatnonzero(hours)) and name in model.categories:
+            cautions.append(
+                f'{where(int(rows[0]), name)}: the model has never seen "{frame[name][int(rows[0])]}", only '
+                f"{seen_text(model, name)}. Such names are in {counted(len(rows), 'row')}, whose chances average over "
+                "the known ones and are never called no-flight. Check the spelling, or update the model with catches."
+            )
+        elif len(rows):
             cautions.append(
                 f"{where(int(rows[0]), name)}: {frame[name][int(rows[0])]:g} is far outside the training range "
                 f"({spans_text(model.seen[name])}). Check the units and the season. This holds for "

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints
+from propagule.flight.nodes import level_cuts
 from propagule.flight.ridge import Term
 from propagule.network.learning import normalised
 from propagule.network.node import bin_codes
@@ -18,6 +19,9 @@ BANDS = 8
 """Interactions need more data than single effects, so they see the bins pooled into this many bands."""
 MERGING_NATS = 0.125
 """The fit that one predictor may give up for fewer bins: that of a shift by half a standard error."""
+# A walk of n steps strays from its mean with n / 6 times the variance of one step.
+_LEVEL_SCALE = math.sqrt(BINS / 6)
+"""Gives a category's levels the same prior spread as the bins of a number."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Binned:
     band_of_bin: Ints
     bands: Ints
     """Each hour's band. One past the last stands for missing."""
+    levels: tuple[str, ...] = ()
+    """The names of the bins, if it is a category. Those have no order."""
 
     @property
     def size(self) -> int:
@@ -35,19 +41,23 @@ class Binned:
 
     @property
     def band_count(self) -> int:
-        return int(self.band_of_bin[-1]) + 1
+        return int(self.band_of_bin.max()) + 1
 
 
-def binned(name: str, values: Floats, flew: Flags) -> Binned | None:
+def binned(name: str, values: Floats, flew: Flags, levels: tuple[str, ...] = ()) -> Binned | None:
     """The predictor in bins, or None if it never varies."""
-    cuts = quantile_cuts(values, flew)
+    cuts = level_cuts(levels) if levels else quantile_cuts(values, flew)
     if not len(cuts):
         return None
     codes = bin_codes(values, cuts, closed="upper")
     size = len(cuts) + 1
     band_of_bin = np.arange(size) * min(BANDS, size) // size
-    bands = np.append(band_of_bin, band_of_bin[-1] + 1).astype(np.int16)[codes]
-    return Binned(name, cuts, codes, band_of_bin, bands)
+    if levels:
+        # The commonest levels have a band each, and the rest share the last.
+        commonest_first = np.argsort(-np.bincount(codes[codes >= 0], minlength=size), kind="stable")
+        band_of_bin = np.argsort(commonest_first).clip(max=BANDS - 1)
+    bands = np.append(band_of_bin, band_of_bin.max() + 1).astype(np.int16)[codes]
+    return Binned(name, cuts, codes, band_of_bin, bands, levels)
 
 
 def quantile_cuts(values: Floats, flew: Flags) -> Floats:
@@ -88,6 +98,8 @@ def merged(predictor: Binned, effects: Floats, weights: Floats, *, keep_bands: b
 
     `weights` is each hour's p (1 - p), so joining costs w1 w2 / (w1 + w2) (e1 - e2)^2 / 2 nats of fit.
     """
+    if predictor.levels:
+        return predictor, effects[: predictor.size]
     known = predictor.codes >= 0
     weight = np.bincount(predictor.codes[known], weights[known], predictor.size).astype(float) + 1e-12
     first_bins, effects, spent = np.arange(predictor.size), effects[: predictor.size].copy(), 0.0
@@ -116,7 +128,8 @@ def single_term(predictor: Binned, surrogate: Binned) -> Term:
 
     That mean is made without the class, so gaps neither leak it nor flatten the effect.
     """
-    steps, missing = _steps(predictor.size), predictor.codes < 0
+    steps = _LEVEL_SCALE * np.eye(predictor.size) if predictor.levels else _steps(predictor.size)
+    missing = predictor.codes < 0
     if not missing.any():
         return Term(predictor.codes, steps)
     seen = np.zeros((surrogate.band_count + 1, predictor.size))
@@ -128,7 +141,7 @@ def single_term(predictor: Binned, surrogate: Binned) -> Term:
 
 def centred_steps(predictor: Binned, weights: Floats) -> Floats:
     """Steps between bands, less their weighted mean, with a last row of zeros for missing."""
-    steps = _steps(predictor.band_count)
+    steps = np.eye(predictor.band_count) if predictor.levels else _steps(predictor.band_count)
     shares = normalised(np.bincount(predictor.bands, weights)[: predictor.band_count].astype(float))
     return np.vstack([steps - shares @ steps, np.zeros(steps.shape[1])])
 

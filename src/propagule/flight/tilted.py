@@ -44,7 +44,7 @@ class TiltedTree:
         return _learn(self.hours, self.seed)
 
     def held_out(self, test: Flags) -> Floats:
-        values = self.hours.values[:, test]
+        values = self.hours.held_out_values(test)
         network = _learn(self.hours.take(~test), self.seed, refine=bool(np.isnan(values).any()))
         return p_flight(network, self.hours.predictors, values, values.shape[1])
 
@@ -55,7 +55,9 @@ def _learn(hours: Hours, seed: int, *, refine: bool = True) -> Network:
             "The tilted tree needs two days to learn from, so three or more to validate. Add days, or use --method tan."
         )
     columns = zip(hours.predictors, hours.values, strict=True)
-    predictors = [each for name, values in columns if (each := binned(name, values, hours.flew))]
+    predictors = [
+        each for name, values in columns if (each := binned(name, values, hours.flew, hours.categories.get(name, ())))
+    ]
     if not predictors or not hours.flew.any() or hours.flew.all():
         return BaseRate(hours).network()
     rng = np.random.default_rng(seed)

@@ -41,9 +41,9 @@ def tilted_network(
     nodes = [flight_node(prior)]
     for each, parent, table in zip(predictors, parents, tables, strict=True):
         if parent == NO_PARENT:
-            nodes.append(predictor_node(each.name, each.cuts, [FLIGHT], table[:, 0]))
+            nodes.append(predictor_node(each.name, each.cuts, [FLIGHT], table[:, 0], each.levels))
         else:
-            nodes.append(predictor_node(each.name, each.cuts, [FLIGHT, predictors[parent].name], table))
+            nodes.append(predictor_node(each.name, each.cuts, [FLIGHT, predictors[parent].name], table, each.levels))
     return Network(nodes)
 
 

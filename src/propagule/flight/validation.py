@@ -13,10 +13,11 @@ import polars as pl
 
 from propagule.arrays import Floats, Ints, ratio
 from propagule.errors import InputError
+from propagule.flight.exposure.checking import measure_bunching
 from propagule.flight.hours import Block, Hours
 from propagule.flight.learners import TITLES, Learner, Method, learner
-from propagule.flight.model import FlightModel
-from propagule.flight.nodes import p_flight
+from propagule.flight.model import FlightModel, Recipe
+from propagule.flight.nodes import p_flight, state_codes
 from propagule.flight.threshold import choose_threshold
 from propagule.network import Network
 from propagule.parallel import Workers, one_blas_thread, stream_jobs
@@ -104,11 +105,11 @@ class Validation(Result):
         """The model's bins, each with its training hours and the share of them that had flight."""
         hours: list[int] = []
         flights: list[int] = []
-        for node in self.model.network:
-            if node.edges:
-                codes = node.classify(self.hours.values[self.hours.predictors.index(node.name)])
-                for tally, chosen in ((hours, codes), (flights, codes[self.hours.flew])):
-                    tally.extend(np.bincount(chosen[chosen >= 0], minlength=len(node.states)).tolist())
+        for name in self.model.predictors:
+            node = self.model.network[name]
+            codes = state_codes(node, self.hours.values[self.hours.predictors.index(name)])
+            for tally, chosen in ((hours, codes), (flights, codes[self.hours.flew])):
+                tally.extend(np.bincount(chosen[chosen >= 0], minlength=len(node.states)).tolist())
         observed = pl.Series(ratio(np.array(flights, dtype=float), np.array(hours, dtype=float)), nan_to_null=True)
         return self.model.to_frame().with_columns(hours=pl.Series(hours, dtype=pl.Int64), observed=observed)
 
@@ -143,6 +144,7 @@ def validate(
     *,
     count: str | None = None,
     predictors: Sequence[str] | None = None,
+    categories: Sequence[str] = (),
     method: Method = "tilted",
     block: Block = "day",
     folds: int = 4,
@@ -168,20 +170,38 @@ def validate(
     """
     if count is None and not isinstance(frame, Hours):
         raise InputError('Name the column of catches, as in count="catch".')
-    hours = frame if isinstance(frame, Hours) else Hours.from_frame(frame, count=str(count), predictors=predictors)
-    if not 0 < max_miss_rate < 1:
-        raise InputError(f"max_miss_rate is {max_miss_rate}. Give a proportion, such as 0.05 for 5%.")
+    hours = frame
+    if not isinstance(hours, Hours):
+        hours = Hours.from_frame(frame, count=str(count), predictors=predictors, categories=categories)
+    recipe = Recipe(block, folds, max_miss_rate, pseudo_count, root)
     splits = fold_splits(hours, block, folds, repeats, seed)
     methods = dict.fromkeys([method, *_COMPARED_WITH.get(method, ()), "base_rate"])
     learners = {each: learner(each, hours, pseudo_count=pseudo_count, root=root, seed=seed) for each in methods}
     model = FlightModel.learn(method, hours, learners[method])
+    return validated(replace(model, recipe=recipe), hours, learners, splits, workers)
+
+
+def validated(
+    model: FlightModel, hours: Hours, learners: dict[Method, Learner], splits: list[Ints], workers: Workers
+) -> Validation:
+    """Assess each learner by the model's recipe, and give the model what its held-out predictions show."""
+    recipe = model.recipe or Recipe()
+    block, folds = recipe.block, recipe.folds
     assessed = {}
     for each, using in learners.items():
         with one_blas_thread():
-            network = model.network if each == method else using.network()
+            network = model.network if each == model.method else using.network()
         assessed[each] = _assess(network, using, hours, splits, folds, workers, f"Validating the {TITLES[each]}")
-    threshold = choose_threshold(hours.flew, assessed[method].held_out, _clusters(hours, block), max_miss_rate)
-    return Validation(replace(model, threshold=threshold), hours, block, folds, repeats, max_miss_rate, assessed)
+    held_out = assessed[model.method].held_out
+    threshold = choose_threshold(hours.flew, held_out, _clusters(hours, block), recipe.max_miss_rate)
+    # Where single hours are held out, the model has seen the rest of each night, which hides the night's effect.
+    bunching = None
+    if block != "none":
+        fitted = p_flight(model.network, hours.predictors, hours.values, len(hours))
+        with one_blas_thread():
+            bunching = measure_bunching(hours, fitted, held_out[0], folds)
+    model = replace(model, threshold=threshold, bunching=bunching)
+    return Validation(model, hours, block, folds, len(splits), recipe.max_miss_rate, assessed)
 
 
 def fold_splits(hours: Hours, block: Block, folds: int, repeats: int, seed: int) -> list[Ints]:
