@@ -11,12 +11,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from propagule.errors import InputError
-from propagule.web import transfers
+from propagule.web import scouting, transfers
 from propagule.web.guards import MOST_UPLOAD_BYTES, Guards
 from propagule.web.shell import Tool, page
 from propagule.web.workspace import Workspace
 
-TOOLS: list[Tool] = []
+TOOLS: list[Tool] = [scouting.TOOL]
 
 
 def create_app(folder: Path, *, token: str, port: int, most_upload_bytes: int = MOST_UPLOAD_BYTES) -> FastAPI:

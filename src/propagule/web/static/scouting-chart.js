@@ -1,21 +1,22 @@
 // A field's course between the stop lines.
-"use strict";
+import { svg } from "./elements.js";
+import { decide } from "./scouting-rule.js";
 
-function scoutingChart(plan, checks, width) {
-  const weighed = plan.lines.length === 0 || checks.some((check) => check.weighed);
-  const byBout = weighed && !(plan.lines.length && !plan.seasonal);
+export function scoutingChart(plan, checks, width) {
+  // Where there are no stop numbers, the weight of evidence is drawn bout by bout.
+  const byBout = !plan.lines.length || (plan.seasonal && checks.some((check) => check.weighed));
   const [height, left, right, top, bottom] = [Math.min(320, width * 0.72), 52, 14, 12, 42];
 
   // Rows of [x, below, above], and the field's own [x, value].
   let rows, course;
   if (byBout) {
     const used = checks.filter((check) => check.weighed);
-    const [below, above] = used.length ? [used[0].below, used[0].above] : plan.limits;
+    const { below, above } = used[0] ?? decide(plan, [[]]).checks[0];
     const end = plan.seasonal ? plan.bouts.length : Math.max(8, checks.length + 2);
     rows = [0, end].map((x) => [x, Math.abs(below) < 1e100 ? below : null, Math.abs(above) < 1e100 ? above : null]);
     course = used.map((check) => [check.bout + 1, check.value]);
   } else {
-    const reach = Math.max(plan.usualUnits * 3, (checks.at(-1)?.units ?? 0) * 1.2);
+    const reach = Math.max(plan.reach, (checks.at(-1)?.units ?? 0) * 1.2);
     const shown = plan.lines.filter((row, i) => plan.seasonal || i < 2 || plan.lines[i - 1][0] < reach);
     rows = shown.map(([units, below, above], i) => [plan.seasonal ? i + 1 : units, below, above]);
     course = [[0, 0], ...checks.map((check) => (plan.seasonal ? [check.bout + 1, check.value] : [check.units, check.total]))];
