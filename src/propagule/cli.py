@@ -6,6 +6,7 @@ import argparse
 import io
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +15,7 @@ from propagule.commands import TOPICS, commands_of
 
 if TYPE_CHECKING:
     from propagule.commands.base import Command
+    from propagule.study.tasks import Outcome, Task
 
 T = TypeVar("T")
 
@@ -26,15 +28,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     given = vars(build_parser(topics=arguments[:1]).parse_args(arguments))
     try:
-        with progress.shown_on(_Terminal() if sys.stderr.isatty() else None):
-            given.pop("_action")(**given)
+        with progress.shown_on(_Terminal() if sys.stderr.isatty() else None), _cluster(given.pop("_scheduler", None)):
+            return int(given.pop("_action")(**given) or 0)
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
     except (OSError, MemoryError, KeyboardInterrupt) as error:
         print(f"Stopped: {str(error) or type(error).__name__}. Earlier results are as they were.", file=sys.stderr)
         return 1
-    return 0
+
+
+def _cluster(address: str | None) -> AbstractContextManager[None]:
+    if address is None:
+        return nullcontext()
+    from propagule.cluster import connected
+
+    return connected(address)
 
 
 def build_parser(topics: Sequence[str]) -> argparse.ArgumentParser:
@@ -45,6 +54,8 @@ def build_parser(topics: Sequence[str]) -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="Write a simulated study and run it.")
     demo.add_argument("folder", nargs="?", default="demo", type=Path, metavar="DIR", help="Where to (default: demo).")
     demo.set_defaults(_action=_demo)
+    about = "Run a study; only the steps that have changed run again."
+    _add_study(commands.add_parser("run", help=about, description=about, allow_abbrev=False))
     for topic, question in TOPICS.items():
         verbs = _subcommands(commands.add_parser(topic, help=question, description=question))
         for verb, command in commands_of(topic).items() if topic in topics else ():
@@ -56,6 +67,24 @@ def build_parser(topics: Sequence[str]) -> argparse.ArgumentParser:
 def _subcommands(parser: argparse.ArgumentParser) -> argparse._SubParsersAction[argparse.ArgumentParser]:
     parser.set_defaults(_action=parser.print_help)
     return parser.add_subparsers(title="commands", metavar="COMMAND")
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="STUDY.toml", help="The study file.")
+    parser.add_argument("--check", action="store_true", help="Check the file and list its steps, but run nothing.")
+    parser.add_argument("--workers", type=int, help="Cores to use; by default all. Results do not depend on it.")
+    _add_scheduler(parser)
+    parser.add_argument("--encoding", help="Encoding of the study file, such as cp1252, if accents come out wrong.")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="Folder for the results. Default: beside the file.")
+    parser.add_argument("--json", action="store_true", help="Print the summary as JSON.")
+    parser.add_argument("--no-report", dest="report", action="store_false", help="Skip the steps' own reports.")
+    parser.set_defaults(_action=_study)
+
+
+def _add_scheduler(parser: argparse.ArgumentParser) -> None:
+    """It is no setting, so that neither a study file nor a web form can make the program connect anywhere."""
+    about = "Run the parallel jobs on the Dask cluster at this address, such as tcp://10.0.0.5:8786."
+    parser.add_argument("--scheduler", dest="_scheduler", metavar="ADDRESS", help=about)
 
 
 def _add_settings(parser: argparse.ArgumentParser, command: Command[Any]) -> None:
@@ -79,6 +108,8 @@ def _add_settings(parser: argparse.ArgumentParser, command: Command[Any]) -> Non
         elif literals := "|".join(choices(field.annotation)):
             options["metavar"] = literals
         parser.add_argument(flag, dest=name, required=field.is_required(), **options)
+        if name == "workers":
+            _add_scheduler(parser)
     results = parser.add_argument_group("results")
     results.add_argument("--out", dest="_out", type=Path, metavar="DIR", help="Folder for the report and tables.")
     results.add_argument("--json", dest="_json", action="store_true", help="Print the summary as JSON.")
@@ -94,6 +125,29 @@ def _run(*, _command: Command[Any], _out: Path | None, _json: bool, _report: boo
         print(as_json(summary), end="")
     else:
         _tell(summary, _out)
+
+
+def _study(*, file: Path, check: bool, json: bool, workers: int | None, report: bool, **where: Any) -> int:
+    from propagule.commands.base import as_json
+    from propagule.study.findings import DOSSIER, outline
+    from propagule.study.reading import read_study
+    from propagule.study.running import run_study
+
+    def tell(task: Task, outcome: Outcome) -> None:
+        line = f"{task.label}: {outcome}"
+        print(line, file=sys.stderr if json or outcome.status == "failed" else sys.stdout, flush=True)
+
+    if check:
+        print(outline(read_study(file, **where)))
+        return 0
+    summary = run_study(file, workers=workers, report=report, tell=tell, **where)
+    if json:
+        print(as_json(summary), end="")
+    else:
+        cautions = (f"Caution: {caution}" for caution in summary["cautions"])
+        print("", summary["answer"], *cautions, f"Dossier: {Path(summary['folder'], DOSSIER)}", sep="\n")
+    failures = [step for step in summary["steps"] if step["status"] == "failed"]
+    return 0 if not failures else 2 if all(step["bad_input"] for step in failures) else 1
 
 
 def _demo(folder: Path) -> None:

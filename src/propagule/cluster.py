@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import logging
 import pickle
+import pkgutil
 import uuid
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -67,7 +67,7 @@ class _Cluster(Pool):
 
     def check_versions(self) -> None:
         self.slots()
-        found = self._client.run(partial(importlib.metadata.version, "propagule"), on_error="return")
+        found = self._client.run(partial(pkgutil.resolve_name, "propagule:__version__"), on_error="return")
         for worker, version in found.items():
             # Any other error is that of a worker which has just left.
             if isinstance(version, str | ImportError) and version != __version__:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
@@ -25,6 +26,7 @@ Workers: TypeAlias = int | Executor | None
 
 # Enough that a slow job seldom leaves a worker idle, and few enough that waiting answers take little memory.
 _JOBS_AHEAD_PER_WORKER = 3
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 _cluster: ContextVar[Pool | None] = ContextVar("cluster", default=None)
 _inside_job: ContextVar[bool] = ContextVar("inside_job", default=False)
@@ -88,7 +90,7 @@ class _Processes(Pool):
         def start(job: Job) -> Future[Answer]:
             from loky import get_reusable_executor
 
-            self.executor = get_reusable_executor(self._slots, env={"OMP_NUM_THREADS": "1"})
+            self.executor = get_reusable_executor(self._slots, initializer=_leave_interrupts_to_parent, env=_ONE_THREAD)
             self.started = True
             return self.executor.submit(work, job)
 
@@ -101,6 +103,10 @@ class _Processes(Pool):
             return future.result()
         except BrokenProcessPool:
             raise OSError("a worker process ended abruptly, perhaps for lack of memory; try fewer --workers") from None
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager

@@ -22,16 +22,13 @@ FORMAT_VERSION = 1
 # Copying a folder stamps its files a moment apart, and some disks keep time to two seconds.
 _CLOCK_SLACK_S = 5
 # What file managers leave in any folder that they show.
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def check_destination(folder: Path, *, command: str, inputs: Iterable[Path] = ()) -> None:
     """Refuse a folder unless it is new, empty, or holds only an earlier result that `command` may replace."""
     place = folder.resolve()
-    if place == Path.cwd().resolve():
-        raise InputError(f"--out {folder} is the current folder. Name a folder inside it, such as --out results.")
-    if blocking := next((path for path in (place, *place.parents) if path.exists() and not path.is_dir()), None):
-        raise InputError(f"--out {folder}: {blocking} is a file. Name a new folder.")
+    _check_place(folder)
     for path in inputs:
         if path.resolve().is_relative_to(place):
             raise InputError(f"--out {folder} would replace the input {path}. Name another folder.")
@@ -44,9 +41,17 @@ def check_destination(folder: Path, *, command: str, inputs: Iterable[Path] = ()
                 _check_contents(folder, command)
 
 
+def _check_place(folder: Path) -> None:
+    place = folder.resolve()
+    if place == Path.cwd().resolve():
+        raise InputError(f"--out {folder} is the current folder. Name a folder inside it, such as --out results.")
+    if blocking := next((path for path in (place, *place.parents) if path.exists() and not path.is_dir()), None):
+        raise InputError(f"--out {folder}: {blocking} is a file. Name a new folder.")
+
+
 def _check_contents(folder: Path, command: str) -> None:
     place = folder.resolve()
-    present = {path.relative_to(place).as_posix() for path in _files(place) if path.name not in _LITTER}
+    present = {path.relative_to(place).as_posix() for path in _files(place) if path.name not in LITTER}
     earlier = read_summary(place)
     if foreign := sorted(present - set(earlier.get("files", []))):
         raise InputError(
@@ -143,6 +148,7 @@ def result_folder(folder: Path, *, command: str) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             # Again, since the user may have saved something there during a long run.
+            _check_place(folder)
             _check_contents(folder, command)
             if place.exists():
                 place.rename(_beside(place, "earlier"))

@@ -87,7 +87,7 @@ def render(report: Report, summary: Mapping[str, Any]) -> str:
         return PurePath(text).name if holds_input and isinstance(value, str) else text
 
     return (
-        _templates()
+        templates()
         .get_template("report.html")
         .render(
             report=report,
@@ -99,7 +99,7 @@ def render(report: Report, summary: Mapping[str, Any]) -> str:
     )
 
 
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("propagule.report"),
         autoescape=True,

@@ -1,0 +1,120 @@
+"""What a study found: its summary.json and its dossier."""
+
+from __future__ import annotations
+
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from propagule import __version__
+from propagule.commands.base import as_json
+from propagule.files.output import FORMAT_VERSION, REPORT, SUMMARY, read_summary, write_whole
+from propagule.study.reading import Study
+from propagule.study.records import Records, sha256
+from propagule.study.steps import PEST, Layout, Pest
+from propagule.study.tasks import SOUND, Outcome, Task
+from propagule.text import counted, decode, listing
+
+DOSSIER = "dossier.html"
+
+
+def write_findings(
+    study: Study,
+    records: Records,
+    outcomes: Sequence[tuple[Task, Outcome]],
+    pests: Sequence[Pest],
+    cautions: Sequence[str],
+) -> dict[str, Any]:
+    """Write both files, and return the summary."""
+    from propagule.report.dossier import render_dossier
+
+    out = study.layout.out
+    steps = [_step(records, task, outcome) for task, outcome in outcomes]
+    tally = Counter(step["status"] for step in steps)
+    current = {step["folder"] for step in steps}
+    summary = {
+        "tool": "propagule",
+        "format_version": FORMAT_VERSION,
+        "command": "run",
+        "answer": _answer(tally, len(pests)),
+        "cautions": list(cautions),
+        "title": study.title,
+        "about": study.about,
+        "complete": tally.keys() <= {*SOUND, "skipped"},
+        "folder": str(out),
+        "pests": [{"name": pest.name, "folder": pest.folder, "entry": pest.entry} for pest in pests],
+        "steps": steps,
+        "left_over": [folder for folder in records.folders() if folder not in current],
+        "versions": {"propagule": __version__, "python": platform.python_version()},
+        "inputs": [{"path": _shown(study.layout, path), "sha256": sha256(path)} for path in _own_inputs(study)],
+    }
+    pages = {step["folder"]: out / step["folder"] / REPORT for step in steps if step.get("report")}
+    reports = {name: decode(page.read_bytes(), source=REPORT, encoding="utf-8") for name, page in pages.items()}
+    write_whole(out / DOSSIER, render_dossier(summary, reports, study_file=study.file.name, study_text=study.text))
+    write_whole(out / SUMMARY, as_json(summary))
+    return summary
+
+
+def outline(study: Study) -> str:
+    """The steps of a study that has passed its check, in order."""
+    lines, repeated = [f"No faults found in {study.file.name}. Its steps, in order:"], study.repeated
+    for step in study.steps.values():
+        after = f", after {listing(step.needs)}" if step.needs else ""
+        lines.append(f"  {step.name}: {step.command.name}{after}{', for each pest' * (step.name in repeated)}")
+    if study.form:
+        names = listing(pest.name for pest in study.named_pests())
+        lines.append(f"Pests: {names or f'the top {study.form.top} of {study.ranking}'}.")
+    return "\n".join(lines)
+
+
+def _own_inputs(study: Study) -> list[Path]:
+    table = [study.layout.input(study.form.table)] if study.form and study.form.table else []
+    return [path for path in (study.layout.home / study.file.name, *table) if path.is_file()]
+
+
+def _step(records: Records, task: Task, outcome: Outcome) -> dict[str, Any]:
+    place = records.layout.out / task.folder
+    record, own = records.read(task.folder), read_summary(place)
+    if outcome.status in SOUND and not (record and own):
+        outcome = Outcome("failed", "Its result was removed during the run. Run the study again.")
+    found: dict[str, Any] = {
+        "step": task.step.name,
+        "pest": task.pest and task.pest.name,
+        "command": task.step.command.name,
+        "heading": task.step.heading,
+        "section": task.step.section,
+        "folder": task.folder,
+        "status": outcome.status,
+        "reason": outcome.reason,
+    }
+    if outcome.status not in SOUND or record is None:
+        return found | {"stale": bool(own), "bad_input": outcome.bad_input, "trace": outcome.trace}
+    # The record's names for the inputs, unlike the summary's, still hold after the study is moved.
+    names = (_shown(records.layout, records.layout.path_of(name)) for name in record.found)
+    return found | {
+        "finished": record.finished,
+        **{key: own.get(key) for key in ("answer", "report", "seed", "versions")},
+        "cautions": [task.step.in_own_words(caution) for caution in own["cautions"]],
+        "inputs": [{"path": name, "sha256": each["sha256"]} for name, each in zip(names, own["inputs"], strict=False)],
+    }
+
+
+def _shown(layout: Layout, path: Path) -> str:
+    """A dossier leaves the user's hands, so it names no folder outside the study's."""
+    name = layout.name_of(path)
+    return name.removeprefix("./") if name.startswith(("@", "./")) else path.name
+
+
+def _answer(tally: Counter[str], pests: int) -> str:
+    words = {
+        "done": "ran",
+        "up to date": "up to date",
+        "skipped": "skipped",
+        "failed": "failed",
+        "blocked": "held up by a failure",
+        "not run": "not reached",
+    }
+    parts = [f"{tally[status]:,} {word}" for status, word in words.items() if tally[status]]
+    return f"{counted(tally.total(), 'step')}{f' for {counted(pests, PEST)}' if pests else ''}: {listing(parts)}."
