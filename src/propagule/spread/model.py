@@ -1,0 +1,146 @@
+"""The choice of model, its parameters and their priors."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from propagule.errors import InputError, refuse
+from propagule.spread.landscape import Landscape
+
+MEANINGS = {
+    "c": "Allee exponent (above 1, few arrivals seldom establish)",
+    "e": "pull of a site's size on travellers",
+    "d": "fall of travel with distance",
+    "g": "log of the yearly background hazard",
+    "s": "range of local dispersal (km)",
+    "u": "fall of local dispersal beyond that range",
+    "kappa": "strength of local dispersal beside traffic",
+    "v": "effect of a site's size on local dispersal",
+    "detection": "chance of detecting the pest where it is present",
+    "b0": "log hazard at an average site under typical traffic",
+}
+LOCAL = ("s", "u", "kappa", "v")
+# Single precision holds any such power of a distance or size.
+STEEPEST_POWER = 8.0
+
+
+class Prior(BaseModel):
+    """What is believed about a parameter before the data. Make one with the functions below."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    family: Literal["fixed", "uniform", "normal", "lognormal", "beta"]
+    a: float
+    b: float = 0.0
+
+    def __str__(self) -> str:
+        return f"fixed at {self.a:g}" if self.family == "fixed" else f"{self.family}({self.a:.3g}, {self.b:.3g})"
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return {
+            "fixed": (self.a, self.a),
+            "uniform": (self.a, self.b),
+            "normal": (-math.inf, math.inf),
+            "lognormal": (0.0, math.inf),
+            "beta": (0.0, 1.0),
+        }[self.family]
+
+    @property
+    def proper(self) -> bool:
+        least_b = {"fixed": -math.inf, "uniform": self.a}.get(self.family, 0.0)
+        return math.isfinite(self.a + self.b) and self.b > least_b and (self.family != "beta" or self.a > 0)
+
+
+def fixed(value: float) -> Prior:
+    return Prior(family="fixed", a=value)
+
+
+def uniform(low: float, high: float) -> Prior:
+    return Prior(family="uniform", a=low, b=high)
+
+
+def normal(mean: float, sd: float) -> Prior:
+    return Prior(family="normal", a=mean, b=sd)
+
+
+def lognormal(mean_log: float, sd_log: float) -> Prior:
+    return Prior(family="lognormal", a=mean_log, b=sd_log)
+
+
+def beta(successes: float, failures: float) -> Prior:
+    return Prior(family="beta", a=successes, b=failures)
+
+
+DEFAULT_PRIORS = {
+    "c": lognormal(0, 0.5),
+    "e": uniform(0, 2),
+    "d": uniform(0, 4),
+    "g": normal(-8, 2),
+    "s": lognormal(math.log(10), 1),
+    "u": lognormal(math.log(2), 0.5),
+    "kappa": lognormal(2, 2.5),
+    "v": normal(0, 1),
+    "detection": beta(4, 1),
+    "b0": normal(-4, 2.5),
+}
+
+
+class Model(BaseModel):
+    """Which model to fit. `Dynamics` has the formula."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["local", "gravity"] = "local"
+    """Gravity with local dispersal, or the published model alone."""
+    link: Literal["exp", "softplus"] = "exp"
+    """From covariates to suitability. The talk uses softplus, on traffic in the travellers' own units."""
+    background: bool = True
+    """Whether the pest can also arrive from outside the sites."""
+    priors: dict[str, Prior] = {}
+    """In place of the defaults, by name. "b" stands for every covariate, and "b_NAME" for one."""
+
+    def priors_for(self, landscape: Landscape, *, presence_only: bool) -> dict[str, Prior]:
+        """The prior of every parameter that this model has on this landscape, fixed ones included."""
+        priors = dict(DEFAULT_PRIORS)
+        if self.kind == "local":
+            priors["c"] = lognormal(0, 0.3)
+        elif not presence_only:
+            priors["detection"] = fixed(1)
+        if self.link == "softplus":
+            priors["b0"] = normal(-8, 5)
+        unused = [
+            *(LOCAL if self.kind == "gravity" else ()),
+            *(() if self.background else ("g",)),
+            *(() if landscape.trips is None else ("d", "e")),
+        ]
+        priors = {name: prior for name, prior in priors.items() if name not in unused}
+        priors |= {f"b_{name}": self.priors.get("b", normal(0, 1)) for name in landscape.covariate_names}
+        if unknown := sorted(set(self.priors) - set(priors) - {"b"}):
+            raise InputError(f"This model has no parameter {', '.join(unknown)}. It has {', '.join(priors)}.")
+        priors |= {name: prior for name, prior in self.priors.items() if name != "b"}
+        refuse([fault for name, prior in priors.items() if (fault := _fault(name, prior))])
+        return priors
+
+
+def meaning(name: str) -> str:
+    """A parameter in plain words."""
+    return MEANINGS.get(name) or f"effect of {name.removeprefix('b_')} on the log hazard"
+
+
+def _fault(name: str, prior: Prior) -> str | None:
+    low, high = prior.support
+    if not prior.proper:
+        mend = "Give finite numbers, a spread above zero, and the lower bound first."
+    elif name in ("d", "e") and not 0 <= low <= high <= STEEPEST_POWER:
+        mend = f"Give a value or a uniform range from 0 to {STEEPEST_POWER:g}."
+    elif name in ("c", "s", "u", "kappa") and (low < 0 or high == 0):
+        mend = "It must be above zero: give such a value, a uniform range or a lognormal."
+    elif name == "detection" and (prior.family not in ("fixed", "beta") or not 0 < high <= 1):
+        mend = "Give a chance above 0 and at most 1, such as 0.8, or a beta prior."
+    else:
+        return None
+    return f"The parameter {name} is given as {prior}. {mend}"
