@@ -91,7 +91,7 @@ def apply(settings: Apply) -> Output:
         rules = settings.model_dump(include={"missing", "unmatched"})
         window, cache_bytes = files.reading_plan(cells)
         with bounded_cache(cache_bytes):
-            maps = apply_network(network, cells, specs, within=within, window=window, **rules)
+            maps = apply_network(network, cells, specs, within=within, window=window, workers=settings.workers, **rules)
 
     def report() -> Report:
         from propagule.report.mapping import Backdrop

@@ -111,6 +111,7 @@ class MapStudy:
             maps = apply_network(
                 self.network, grid, [self._spec(each, grid, files) for each in self.wanted],
                 within=self._mask_on(grid), missing=self.form.missing, unmatched=self.form.unmatched,
+                workers=self.workers,
             )  # fmt: skip
             layers = self._finished()
         output = map_output(

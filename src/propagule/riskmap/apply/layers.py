@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -76,10 +77,26 @@ class Binding:
         self._mark: float | None = None
         self._steps: dict[np.dtype[Any], tuple[Values, Ints]] = {}
 
-    def read(self, window: Window, inside: Flags | None) -> tuple[Ints, Floats | None]:
-        """A digit for each cell of a window and, for soft evidence, its weights by state (NaN if it has none)."""
+    def values(self, window: Window) -> NDArray[Any]:
         read = self.layer.values
-        given = read(window) if callable(read) else np.asanyarray(self._array)[..., *window.slices]
+        return read(window) if callable(read) else np.asanyarray(self._array)[..., *window.slices]
+
+    def twin(self) -> Binding:
+        """A copy for one job, without the layer's values. `absorb` takes back what it has noted."""
+        twin = copy.copy(self)
+        twin.layer, twin._array, twin.examples = replace(self.layer, values=np.empty(0)), None, set()
+        return twin
+
+    def absorb(self, twin: Binding) -> None:
+        self.lowest, self.highest = np.fmin(self.lowest, twin.lowest), np.fmax(self.highest, twin.highest)
+        self.examples |= twin.examples
+        self._mark = self._mark if twin._mark is None else twin._mark
+
+    def read(self, window: Window, inside: Flags | None) -> tuple[Ints, Floats | None]:
+        return self.digits_of(self.values(window), inside)
+
+    def digits_of(self, given: NDArray[Any], inside: Flags | None) -> tuple[Ints, Floats | None]:
+        """A digit for each cell of a window and, for soft evidence, its weights by state (NaN if it has none)."""
         if self.classes and given.dtype in (np.uint8, np.uint16):
             known = ~np.ma.getmaskarray(given).ravel()
             return self._whole_digits(np.ma.getdata(given).ravel(), known if inside is None else known & inside), None

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from contextlib import closing
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from propagule import progress
 from propagule.arrays import Floats, Ints
 from propagule.errors import InputError, refuse
 from propagule.network import Network
 from propagule.network.equations.routing import with_tables
 from propagule.network.evidence import Evidence
 from propagule.network.node import MISSING, NO_STATE
+from propagule.parallel import Fetched, Workers, stream_jobs
 from propagule.riskmap.apply.cells import WINDOW, Cells, areas_km2, noun_of, windows_of
 from propagule.riskmap.apply.combinations import distinct
 from propagule.riskmap.apply.layers import Binding
 from propagule.riskmap.apply.posteriors import Lookup, soft_posterior
 from propagule.riskmap.apply.results import Fate, RiskMap, RiskMaps, Run
 from propagule.riskmap.apply.spec import MapSpec
-from propagule.riskmap.grid import Reader, Window
+from propagule.riskmap.grid import Reader, Values, Window
 from propagule.text import counted, listing, name_key
 
 MissingRule = Literal["average", "blank"]
@@ -37,6 +40,7 @@ def apply_network(
     missing: MissingRule = "average",
     unmatched: UnmatchedRule = "refuse",
     window: tuple[int, int] = WINDOW,
+    workers: Workers = 1,
 ) -> RiskMaps:
     """P(target | the layers and constants) in every cell, for one map or several in one pass over the layers.
 
@@ -55,6 +59,8 @@ def apply_network(
         Where a value means no state: "refuse" to make the map, treat it as "missing", or leave the cell "blank".
     window
         The most rows and columns to hold at once. Results do not depend on it.
+    workers
+        Windows to read at once. With more than one, the layers' functions must be safe to call from threads.
 
     Examples
     --------
@@ -79,20 +85,16 @@ def apply_network(
     lookups: dict[tuple[str, ...], Lookup] = {}
     jobs = [_Job(network, spec, bound, lookups) for spec, bound in zip(checked, bindings, strict=True)]
     every = list(dict.fromkeys(binding for bound in bindings for binding in bound.values()))
-    has_area = within is None
-    for part in progress.track(run.windows, "Mapping", len(run.windows)):
-        inside = None if within is None else (np.nan_to_num(within(part)) != 0).ravel()
-        has_area = has_area or bool(inside is not None and inside.any())
-        # These arrays live until the next window's replace them. Freed sooner, their memory would go back to the
-        # system and be fetched again for every window.
-        read = {binding: binding.read(part, inside) for binding in every}
-        digits = {binding: each for binding, (each, _) in read.items()}
-        weights = {binding: soft for binding, (_, soft) in read.items() if soft is not None}
-        # Soft evidence gives each cell a row of its own.
-        rows = (np.arange(part.rows * part.columns),) * 2 if weights else distinct(list(digits.values()))
-        codes = _store(run, part, digits, *rows)
-        for job in jobs:
-            job.answer(run, part, codes, weights, missing=missing, unmatched=unmatched)
+    has_area = False
+    parts = [_Part.of(window, every, within) for window in run.windows]
+    work = partial(_sort_cells, cells, [binding.twin() for binding in every])
+    with closing(stream_jobs(work, parts, workers=workers, label="Mapping")) as answers:
+        for part, found in zip(run.windows, answers, strict=True):
+            has_area = has_area or found.has_area
+            codes = _store(run, part, every, found)
+            weights = {binding: soft for binding, soft in zip(every, found.weights, strict=True) if soft is not None}
+            for job in jobs:
+                job.answer(run, part, codes, weights, missing=missing, unmatched=unmatched)
     if not has_area:
         raise InputError("The study area holds no cell of the map. Check its file and where it lies.")
     entered = list(dict.fromkeys(binding for job in jobs for binding in job.entered.values()))
@@ -133,19 +135,61 @@ def _bind(network: Network, specs: Sequence[MapSpec], cells: Cells) -> list[dict
     return [{node: made[node, layer] for node, layer in spec.layers.items()} for spec in specs]
 
 
-def _store(
-    run: Run, window: Window, digits: Mapping[Binding, Ints], index: Ints, examples: Ints
-) -> dict[Binding, Ints]:
-    """Keep each cell's row of findings, and give the rows. `examples` holds one cell of each."""
-    counts, areas = np.bincount(index), areas_km2(run.cells, window)
-    is_constant = not any(areas.strides)
-    run.spool["cells", window] = counts
-    run.spool["areas", window] = counts * areas[0, 0] if is_constant else np.bincount(index, areas.ravel())
-    run.spool["index", window] = index.astype(np.min_scalar_type(len(counts))).reshape(window.shape)
+class _Part(NamedTuple):
+    """A window, and its cells in each layer and in the study area."""
+
+    window: Window
+    layers: list[Fetched[NDArray[Any]]]
+    within: Fetched[Values] | None
+
+    @classmethod
+    def of(cls, window: Window, bindings: Sequence[Binding], within: Reader | None) -> _Part:
+        layers = [Fetched(partial(binding.values, window)) for binding in bindings]
+        return cls(window, layers, None if within is None else Fetched(partial(within, window)))
+
+
+class _Sorted(NamedTuple):
+    """A window's distinct rows of findings. The lists have an item for each layer."""
+
+    row_of_cell: Ints
+    counts: Ints
+    areas_km2: Floats
+    digits: list[Ints]
+    weights: list[Floats | None]
+    twins: list[Binding]
+    has_area: bool
+
+
+def _sort_cells(cells: Cells, bindings: Sequence[Binding], part: _Part) -> _Sorted:
+    window, twins = part.window, [binding.twin() for binding in bindings]
+    inside = None if part.within is None else (np.nan_to_num(part.within()) != 0).ravel()
+    read = [twin.digits_of(values(), inside) for twin, values in zip(twins, part.layers, strict=True)]
+    digits, weights = [each for each, _ in read], [soft for _, soft in read]
+    # Soft evidence gives each cell a row of its own.
+    is_soft = any(soft is not None for soft in weights)
+    index, examples = (np.arange(window.rows * window.columns),) * 2 if is_soft else distinct(digits)
+    counts, areas = np.bincount(index), areas_km2(cells, window)
+    return _Sorted(
+        index.astype(np.min_scalar_type(len(counts))).reshape(window.shape),
+        counts,
+        np.bincount(index, areas.ravel()) if any(areas.strides) else counts * areas[0, 0],
+        [each[examples] for each in digits],
+        weights,
+        twins,
+        inside is None or bool(inside.any()),
+    )
+
+
+def _store(run: Run, window: Window, bindings: Sequence[Binding], found: _Sorted) -> dict[Binding, Ints]:
+    """Keep each cell's row of findings, and give the rows."""
+    run.spool["cells", window] = found.counts
+    run.spool["areas", window] = found.areas_km2
+    run.spool["index", window] = found.row_of_cell
     codes: dict[Binding, Ints] = {}
-    for binding, each in digits.items():
-        np.add.at(binding.cells, each[examples], counts)
-        run.spool[binding, window] = codes[binding] = binding.codes(each[examples])
+    for binding, twin, digits in zip(bindings, found.twins, found.digits, strict=True):
+        binding.absorb(twin)
+        np.add.at(binding.cells, digits, found.counts)
+        run.spool[binding, window] = codes[binding] = binding.codes(digits)
     return codes
 
 

@@ -1,5 +1,6 @@
 """Polygons on a grid: the share of each cell that they cover, masks, and values by region."""
 
+import threading
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
@@ -45,6 +46,8 @@ def by_region(features: Features, values: Floats, grid: Grid, *, cells: CellRule
     near = _polygons_on(features.with_column("value", values), grid)
     tree, values = shapely.STRtree(near.shapes), near.numbers("value")
     shapely.prepare(near.shapes)
+    # A prepared shape builds its index on first use, which two threads must not do at once.
+    asking = threading.Lock()
 
     def read(window: Window) -> Values:
         x, y = grid.centres(window)
@@ -53,7 +56,8 @@ def by_region(features: Features, values: Floats, grid: Grid, *, cells: CellRule
         for region, held, shares in _coverage(tree, grid.part(window)):
             central = shares == 1
             rows, columns = np.divmod(held[~central], window.columns)
-            central[~central] = shapely.intersects_xy(near.shapes[region], x[columns], y[rows])
+            with asking:
+                central[~central] = shapely.intersects_xy(near.shapes[region], x[columns], y[rows])
             claim = shares + 2 * central
             wins = claim > best[held]
             best[held[wins]], out[held[wins]] = claim[wins], values[region]
