@@ -9,6 +9,7 @@ from propagule.monitor.sequential.models import Madden, Model, Taylor
 from propagule.monitor.sequential.plan import Plan
 from propagule.monitor.sequential.stbp import Stbp
 from propagule.monitor.sequential.storage import load_plan, save_plan
+from propagule.monitor.surveillance import SurveillancePlan, Weeks, flight_weeks, surveillance_plan
 from propagule.monitor.surveys import (
     Freedom,
     RiskGroup,
@@ -18,6 +19,7 @@ from propagule.monitor.surveys import (
     risk_based_survey,
     survey_confidence,
     survey_size,
+    yearly_introduction,
 )
 
 __all__ = [
@@ -31,13 +33,16 @@ __all__ = [
     "RiskGroup",
     "RiskSurvey",
     "Stbp",
+    "SurveillancePlan",
     "SurveySize",
     "Taylor",
     "ThresholdTrajectory",
+    "Weeks",
     "degree_days",
     "design",
     "evaluate",
     "fit_dispersion",
+    "flight_weeks",
     "freedom",
     "load_plan",
     "resample",
@@ -45,7 +50,9 @@ __all__ = [
     "save_plan",
     "sprt",
     "stbp",
+    "surveillance_plan",
     "survey_confidence",
     "survey_size",
     "threshold_trajectory",
+    "yearly_introduction",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -14,9 +14,11 @@ from propagule.errors import InputError
 from propagule.text import listing
 
 if TYPE_CHECKING:
+    from propagule.files.ranked_pest import RankedPest
     from propagule.files.tables import Table
-    from propagule.monitor.surveys import RiskGroup, RiskSurvey, SurveySize
+    from propagule.monitor.surveys import Freedom, RiskGroup, RiskSurvey, SurveySize
     from propagule.report.page import Report
+    from propagule.scoring import Estimate
 
 
 def _from_percent(value: object) -> object:
@@ -35,7 +37,6 @@ _SENSITIVITY = (
     "The chance that an infested unit in the sample is recognised: sampling effectiveness times test sensitivity "
     "(ISPM 31's efficacy of detection)."
 )
-_SENSITIVITY_NAMES = ("sensitivity", "efficacy", "efficacy_of_detection")
 
 
 class SizeSurvey(TableSettings):
@@ -61,15 +62,22 @@ class ShowFreedom(TableSettings):
 
     surveys: Argument = Field(
         description="Table with a row a survey: year, detections, and inspected or confidence. "
-        "Optional: zone, lot_size, method_sensitivity, design_prevalence."
+        "Optional: zone, lot_size, method_sensitivity, design_prevalence. Or a surveillance plan's filled-in sheet."
     )
     p_introduction: Share | None = Field(None, description="The yearly chance that the pest establishes in a zone.")
     introductions: Path | None = Field(None, description="Or a table with p_introduction, by zone, year or both.")
+    ranking: Path | None = Field(None, description="Or the folder that `rank list` wrote, to use its arrival hazard.")
+    pest: str | None = Field(None, description="The species to look up in the ranking.")
+    region: str | None = Field(None, description="The region to look it up in, if the ranking has several.")
+    more_surveys: Listed[Path] = Field((), description="Further survey tables or sheets, with commas between.")
     design_prevalence: Share | None = Field(None, description=_PREVALENCE)
     method_sensitivity: Share | None = Field(None, description=_SENSITIVITY)
     prior: Share = Field(0.5, description="The probability of freedom before the first year.")
     target: Share = Field(0.95, description="The probability of freedom that you need.")
     until: int | None = Field(None, description="The last year; by default that of the last survey.")
+    hazard_factor: float = Field(
+        3, ge=1, description="How many times higher or lower than the ranking's the true rate of arrival may be."
+    )
 
 
 def _unused(table: Table) -> list[str]:
@@ -78,6 +86,7 @@ def _unused(table: Table) -> list[str]:
 
 
 def _risk_groups(path: Path, settings: SizeSurvey) -> tuple[list[RiskGroup], list[str]]:
+    from propagule.files.survey_results import SENSITIVITY_NAMES
     from propagule.files.tables import Column, read_table
     from propagule.monitor.surveys import RiskGroup
 
@@ -90,7 +99,7 @@ def _risk_groups(path: Path, settings: SizeSurvey) -> tuple[list[RiskGroup], lis
         Column("inspected", "integer", required=False),
         Column("population_share", "number", required=False),
         Column("sample_share", "number", required=False),
-        Column("method_sensitivity", "number", required=False, aliases=_SENSITIVITY_NAMES),
+        Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES),
     ]
     table = read_table(path, columns, settings.reading)
     return [RiskGroup(**row) for row in table.frame.rename({"group": "name"}).to_dicts()], _unused(table)
@@ -122,39 +131,66 @@ def size_survey(settings: SizeSurvey) -> Output:
     )
 
 
-def show_freedom(settings: ShowFreedom) -> Output:
-    from propagule.files.tables import Column, read_table
-    from propagule.monitor.surveys import freedom
+def _from_ranking(ranked: RankedPest, yearly: Estimate, result: Freedom) -> tuple[str, list[str]]:
+    """Where the chance of introduction came from, and what to keep in mind about it."""
+    from propagule.amounts import amount
 
-    if (settings.p_introduction is None) == (settings.introductions is None):
+    value, low, high = (f"{amount(100 * each)}%" for each in yearly)
+    origin = (
+        f" The chance of introduction is {value} a year (range {low} to {high}), from a chance of "
+        f"{amount(100 * ranked.p_arrival)}% that {ranked.pest} is first recorded in {ranked.region} within "
+        f"{ranked.horizon_years} years."
+    )
+    notes = [
+        "The hazard is of a first record, which may come years after establishment. It has no interval of its own, "
+        "so its range is the one that --hazard-factor sets."
+    ]
+    if len(result.zones) > 1:
+        notes.append(f"Each zone is given the chance of all of {ranked.region}, which errs towards less freedom.")
+    first, last = ranked.forecast_years
+    if result.years[0] < first or result.years[-1] > last:
+        notes.append(f"The hazard is a forecast for {first} to {last}, and is used here for other years too.")
+    return origin, notes
+
+
+def _check_introduction(settings: ShowFreedom) -> None:
+    if sum(each is not None for each in (settings.p_introduction, settings.introductions, settings.ranking)) != 1:
         raise InputError(
             "Give the yearly chance that the pest is introduced, one way: --p-introduction, such as 0.02, "
-            "or a table as --introductions."
+            "a table as --introductions, or the result of `rank list` as --ranking."
         )
-    zone = Column("zone", required=False, gaps=False, aliases=("area", "region", "site", "site_id"))
-    columns = [
-        Column("year", "integer", gaps=False),
-        Column("detections", "integer", gaps=False, minimum=0, aliases=("detected", "positives", "infested", "found")),
-        zone,
-        Column("survey", required=False),
-        Column("inspected", "integer", required=False, aliases=("n", "sample_size")),
-        Column("lot_size", "integer", required=False, aliases=("population",)),
-        Column("method_sensitivity", "number", required=False, aliases=_SENSITIVITY_NAMES),
-        Column("design_prevalence", "number", required=False),
-        Column("confidence", "number", required=False),
-    ]
-    table = read_table(settings.surveys, columns, settings.reading)
-    unused, chances = _unused(table), None
+    if bool(settings.ranking) != bool(settings.pest) or (settings.region and not settings.ranking):
+        raise InputError("--ranking and --pest go together, with --region if the ranking has several regions.")
+
+
+def show_freedom(settings: ShowFreedom) -> Output:
+    from propagule.files.ranked_pest import read_ranked_pest
+    from propagule.files.survey_results import ZONE, read_survey_results
+    from propagule.files.tables import Column, read_table
+    from propagule.monitor.surveys import freedom, yearly_introduction
+
+    _check_introduction(settings)
+    surveys = read_survey_results([settings.surveys, *settings.more_surveys], settings.reading)
+    chance: dict[str, Any] = {"p_introduction": settings.p_introduction}
+    ranked = None
     if settings.introductions:
         year = Column("year", "integer", required=False, gaps=False)
-        chance = Column("p_introduction", "number", gaps=False)
-        chances = read_table(settings.introductions, [chance, zone, year], settings.reading).frame
+        columns = [Column("p_introduction", "number", gaps=False), ZONE, year]
+        chance = {"p_introduction": read_table(settings.introductions, columns, settings.reading).frame}
+    elif settings.ranking and settings.pest:
+        ranked = read_ranked_pest(settings.ranking, settings.pest, settings.region)
+        yearly = yearly_introduction(ranked.p_arrival, years=ranked.horizon_years, factor=settings.hazard_factor)
+        chance = {"p_introduction": yearly.value, "p_introduction_range": (yearly.low, yearly.high)}
     result = freedom(
-        table.frame,
-        p_introduction=settings.p_introduction if chances is None else chances,
-        where=table.where,
+        surveys.frame,
+        where=surveys.where,
+        **chance,
         **settings.model_dump(include={"design_prevalence", "method_sensitivity", "prior", "target", "until"}),
     )
+    origin, notes = _from_ranking(ranked, yearly, result) if ranked else ("", [])
+    # A plan's sheet has columns for the field crew and for the spread model.
+    notes += [note for table in surveys.tables if "confidence_share" not in table.headings for note in _unused(table)]
+    ends = dict(zip(("p_free_low", "p_free_high"), result.p_free_range or (), strict=False))
 
     def report() -> Report:
         from propagule.report.monitor.freedom import freedom_report
@@ -162,15 +198,19 @@ def show_freedom(settings: ShowFreedom) -> Output:
         return freedom_report(result)
 
     return Output(
-        answer=result.headline(),
-        cautions=result.cautions() + unused,
+        answer=result.headline() + origin,
+        cautions=result.cautions() + notes,
         figures={
             "year": result.years[-1],
             "p_free": dict(zip(result.zones, result.p_free[:, -1], strict=True)),
             "p_all_free": result.p_all_free,
             "zones_meeting_target": result.meets_target.sum(),
             "zones_with_detections": result.found.sum(),
+            "visits_without_result": result.unfilled,
+            **{name: dict(zip(result.zones, values[:, -1], strict=True)) for name, values in ends.items()},
+            **({"p_arrival": ranked.p_arrival, "p_introduction": yearly._asdict()} if ranked else {}),
         },
+        inputs=ranked.files if ranked else (),
         tables={"freedom": result.to_frame(), "zones": result.by_zone()},
         report=report,
     )

@@ -13,6 +13,7 @@ from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError, refuse
 from propagule.monitor.surveys import detection
 from propagule.monitor.surveys.detection import achieved, check_proportion, stated
+from propagule.monitor.surveys.sheets import pool_visits
 from propagule.monitor.surveys.sizes import PERFECT_METHOD
 from propagule.result import Result
 from propagule.text import counted, listing, name_key
@@ -40,6 +41,11 @@ class Freedom(Result):
     design_prevalences: tuple[float, ...]
     """Those that the surveys were stated to have."""
     assumes_perfect_method: bool
+    p_introduction_range: tuple[float, float] | None = None
+    planned: int = 0
+    """Rows that came from the sheet of a surveillance plan."""
+    unfilled: int = 0
+    """Those of them that have no result."""
 
     @functools.cached_property
     def p_free(self) -> Floats:
@@ -50,6 +56,17 @@ class Freedom(Result):
             after = ratio(before, before + (1 - before) * (1 - self.confidence[:, year]), undefined=0)
             result[:, year] = free = np.where(self.detections[:, year] > 0, 0, after)
         return result
+
+    @functools.cached_property
+    def p_free_range(self) -> tuple[Floats, Floats] | None:
+        """The lowest and highest `p_free` over the range of the chance of introduction, if one was given."""
+        if self.p_introduction_range is None:
+            return None
+        high, low = (
+            replace(self, p_introduction=np.full_like(self.p_introduction, chance)).p_free
+            for chance in self.p_introduction_range
+        )
+        return low, high
 
     @property
     def found(self) -> Flags:
@@ -84,17 +101,18 @@ class Freedom(Result):
     def headline(self) -> str:
         last, year, target = self.p_free[:, -1], self.years[-1], stated(self.target)
         levels = [stated(each) for each in self.design_prevalences]
-        level = f"a design prevalence of {levels[0]}" if len(levels) == 1 else "the surveys' design prevalence"
+        level = f" at a design prevalence of {levels[0]}" if len(levels) == 1 else " at the surveys' design prevalence"
+        level *= bool(levels) or not self.planned
         if len(self.zones) == 1:
             if self.found[0]:
                 return f"The pest was found in {self.years[self.detections[0].argmax()]}, so freedom cannot be claimed."
             verdict = "meets" if self.meets_target[0] else "is short of"
             return (
-                f"After {year}, the probability of freedom is {achieved(last[0])} at {level}. "
+                f"After {year}, the probability of freedom is {self._with_range(0)}{level}. "
                 f"That {verdict} the target of {target}."
             )
         words = (
-            f"After {year}, the probability of freedom at {level} meets the target of {target} in "
+            f"After {year}, the probability of freedom{level} meets the target of {target} in "
             f"{self.meets_target.sum():,} of {len(self.zones):,} zones."
         )
         if self.found.any():
@@ -104,6 +122,10 @@ class Freedom(Result):
         if not self.found.any():
             words += f" If zones are independent, the probability that all are free is {achieved(self.p_all_free)}."
         return words
+
+    def _with_range(self, zone: int) -> str:
+        ends = " to ".join(achieved(each[zone, -1]) for each in self.p_free_range or ())
+        return achieved(self.p_free[zone, -1]) + f" (range {ends})" * bool(ends)
 
     def _in(self, chosen: Flags) -> str:
         names = listing((self.zones[index] for index in np.flatnonzero(chosen)), most=5)
@@ -118,6 +140,17 @@ class Freedom(Result):
             )
         if (leaning := self.meets_target & ~self.with_prior(min(self.prior, 0.5)).meets_target).any():
             notes.append(f"From a neutral prior of 50%, the target would not be met{self._in(leaning)}.")
+        if self.p_free_range and (unsure := self.meets_target & (self.p_free_range[0][:, -1] < self.target)).any():
+            notes.append(f"At the top of the range of introduction, the target would not be met{self._in(unsure)}.")
+        if self.unfilled:
+            notes.append(
+                f"{self.unfilled:,} of the {counted(self.planned, 'planned visit')} have no result, and add no evidence."
+            )
+        if self.planned:
+            notes.append(
+                "A plan's sheet gives confidence against invasions like those that the plan was made for, not at a "
+                "design prevalence. Zones that it did not visit are not in the sheet, and nothing is said of them."
+            )
         if len(self.design_prevalences) > 1:
             notes.append(
                 f"The surveys have different design prevalences, up to {stated(self.design_prevalences[-1])}. Unless "
@@ -135,7 +168,11 @@ class Freedom(Result):
         names = ("surveys", "confidence", "detections", "p_introduction", "p_free")
         zones = pl.Series(self.zones).gather(np.arange(len(self.zones)).repeat(len(self.years)))
         keys = {"zone": zones, "year": np.tile(self.years, len(self.zones))}
-        return pl.DataFrame(keys | {name: getattr(self, name).ravel() for name in names})
+        columns = {name: getattr(self, name) for name in names} | self._ranges()
+        return pl.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})
+
+    def _ranges(self) -> dict[str, Floats]:
+        return dict(zip(("p_free_low", "p_free_high"), self.p_free_range or (), strict=False))
 
     def by_zone(self) -> pl.DataFrame:
         """Where each zone stands after the last year, and what it needs next."""
@@ -150,6 +187,7 @@ class Freedom(Result):
                 "confidence_needed_next_year": self.confidence_needed,
                 "long_run_p_free": self.long_run,
             }
+            | {name: values[:, -1] for name, values in self._ranges().items()}
         ).fill_nan(None)
 
 
@@ -157,6 +195,7 @@ def freedom(
     surveys: Any,
     *,
     p_introduction: Any,
+    p_introduction_range: tuple[float, float] | None = None,
     design_prevalence: float | None = None,
     method_sensitivity: float | None = None,
     prior: float = 0.5,
@@ -175,9 +214,13 @@ def freedom(
     surveys
         A polars or pandas frame, or a dict of columns, with a row a survey: `year`, `detections`, and either
         `inspected` or `confidence`. Optional: `zone`, `lot_size`, `method_sensitivity`, `design_prevalence`.
+        Rows of a surveillance plan's results sheet have a `confidence_share` instead. Those of one zone, year and
+        `survey` add up to one survey's confidence, and a row with no result is left out of it.
     p_introduction
         The yearly chance that the pest establishes in a zone that was free. One number, or a table with
         `p_introduction` and `zone`, `year` or both. Its zones are included even if they were never surveyed.
+    p_introduction_range
+        The lowest and highest that one such number might be, to give a range of freedom.
     design_prevalence, method_sensitivity
         For rows that do not give their own. Sensitivity is 1 if given nowhere.
     prior
@@ -199,6 +242,12 @@ def freedom(
         check_proportion("The design prevalence", design_prevalence)
     if method_sensitivity is not None:
         check_proportion("The method sensitivity", method_sensitivity, one=True)
+    if p_introduction_range is not None:
+        low, high = p_introduction_range
+        if not (isinstance(p_introduction, float | int) and 0 <= low <= p_introduction <= high <= 1):
+            raise InputError(
+                "A range of introduction needs one chance of introduction, and must hold it within 0 to 1."
+            )
     rows = _frame(surveys, "survey", needs=("year", "detections"))
     chances = _frame(
         {"p_introduction": [p_introduction]} if np.isscalar(p_introduction) else p_introduction,
@@ -209,6 +258,7 @@ def freedom(
         if "zone" in chances.columns:
             raise InputError('The chances of introduction are by zone. Give the surveys a "zone" column too.')
         rows = rows.with_columns(zone=pl.lit(WHOLE_AREA))
+    rows = pool_visits(rows, where)
     confidence, levels, perfect = _confidences(rows, design_prevalence, method_sensitivity, where)
     zones = pl.concat(each["zone"] for each in (rows, chances) if "zone" in each.columns).unique(maintain_order=True)
     _refuse_lookalikes(zones)
@@ -218,11 +268,15 @@ def freedom(
     place = zone[used], rows["year"].to_numpy()[used].astype(int) - years[0]
     counts, found = np.zeros((2, len(zones), len(years)), dtype=int)
     miss = np.ones(counts.shape)
-    np.add.at(counts, place, 1)
+    np.add.at(counts, place, rows["made"].to_numpy()[used])
     np.add.at(found, place, rows["detections"].to_numpy()[used].astype(int))
     np.multiply.at(miss, place, 1 - confidence[used])
     introduction = _introduction(chances, zones, years)
-    return Freedom(tuple(zones), years, counts, 1 - miss, found, introduction, prior, target, levels, perfect)
+    planned = rows.filter(used & rows["planned"].to_numpy())["made"]
+    given = prior, target, levels, perfect, p_introduction_range
+    return Freedom(
+        tuple(zones), years, counts, 1 - miss, found, introduction, *given, len(planned), int((~planned).sum())
+    )
 
 
 _NUMBERS = ("year", "detections", "inspected", "confidence", "lot_size", "method_sensitivity", "design_prevalence")
@@ -233,9 +287,10 @@ def _frame(table: Any, name: str, *, needs: tuple[str, ...]) -> pl.DataFrame:
     import polars as pl
 
     refuse([f'The {name} table has no column "{each}". Add it.' for each in needs if each not in table])
-    columns = [pl.Series("zone", np.asarray(table["zone"]).tolist(), strict=False)] if "zone" in table else []
+    labels = [each for each in ("zone", "survey") if each in table]
+    columns = [pl.Series(each, np.asarray(table[each]).tolist(), strict=False) for each in labels]
     try:
-        for each in (*_NUMBERS, "p_introduction"):
+        for each in (*_NUMBERS, "p_introduction", "confidence_share", "known_in_zone"):
             if each in table:
                 columns.append(pl.Series(each, np.asarray(table[each], dtype=float), nan_to_null=True))
         frame = pl.DataFrame(columns)
@@ -243,8 +298,8 @@ def _frame(table: Any, name: str, *, needs: tuple[str, ...]) -> pl.DataFrame:
         raise InputError(f'Column "{each}" of the {name} table must hold one number a row. Correct it.') from None
     if frame.is_empty():
         raise InputError(f"The {name} table has no rows. Add them.")
-    gaps = [each for each in (*needs, "zone", "year") if each in frame.columns and frame[each].has_nulls()]
-    refuse([f'Column "{each}" of the {name} table has empty cells. Fill them in.' for each in dict.fromkeys(gaps)])
+    gaps = [each for each in ("p_introduction", "zone", "year") if each in frame.columns and frame[each].has_nulls()]
+    refuse([f'Column "{each}" of the {name} table has empty cells. Fill them in.' for each in gaps])
     return frame.with_columns(pl.col("^zone$").cast(pl.String))
 
 

@@ -1,0 +1,83 @@
+"""Tables of survey results, the filled-in sheets of surveillance plans among them, as one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from propagule.errors import InputError
+from propagule.files.tables import Column, ReadOptions, Table, read_table
+from propagule.monitor.surveys.over_time import WHOLE_AREA
+
+SENSITIVITY_NAMES = ("sensitivity", "efficacy", "efficacy_of_detection")
+ZONE = Column("zone", required=False, gaps=False, aliases=("area", "region", "site", "site_id"))
+_COLUMNS = (
+    Column("year", "integer", gaps=False),
+    Column(
+        "detections",
+        "integer",
+        gaps="judged later",
+        minimum=0,
+        aliases=("detected", "positives", "infested", "found"),
+        states=("no", "yes"),
+    ),
+    ZONE,
+    Column("survey", required=False),
+    Column("inspected", "integer", required=False, aliases=("n", "sample_size")),
+    Column("lot_size", "integer", required=False, aliases=("population",)),
+    Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES),
+    Column("design_prevalence", "number", required=False),
+    Column("confidence", "number", required=False),
+    Column("confidence_share", "number", required=False, minimum=0, maximum=1),
+    Column("known_in_zone", "integer", required=False, minimum=0),
+)
+_VISIT = ("site_id", "week", "visit")
+"""With the year, these tell a sheet's rows apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyResults:
+    tables: Sequence[Table]
+    frame: pl.DataFrame
+
+    def where(self, index: int) -> str:
+        for table in self.tables[:-1]:
+            if index < len(table.frame):
+                return table.where(index)
+            index -= len(table.frame)
+        return self.tables[-1].where(index)
+
+
+def read_survey_results(paths: Sequence[Path], options: ReadOptions) -> SurveyResults:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("A survey file is named twice, so its surveys would count double. Name each once.")
+    tables = [read_table(path, _COLUMNS, options) for path in paths]
+    frame = pl.concat((_rows(table, number) for number, table in enumerate(tables)), how="diagonal")
+    results = SurveyResults(tables, frame)
+    if "zone" in frame.columns and frame["zone"].has_nulls():
+        if (frame["zone"] != WHOLE_AREA).any():
+            lacking = next(table.source for table in tables if "zone" not in table.headings)
+            raise InputError(f'{lacking} has no column "zone", but another survey file has. Add it.')
+        results = SurveyResults(tables, frame.drop("zone"))
+    if "visit" in frame.columns:
+        made = frame.with_row_index().drop_nulls(["visit", "detections"])
+        if len(again := made.filter(~pl.struct("year", "visit").is_first_distinct())):
+            raise InputError(f"{results.where(again['index'][0])} repeats an earlier visit. Keep one of the two.")
+    return results
+
+
+def _rows(table: Table, number: int) -> pl.DataFrame:
+    frame = table.frame
+    if (words := table.words.get("detections")) is not None:
+        frame = frame.with_columns(pl.col("detections").fill_null((words == "yes").cast(pl.Int64)))
+    if "confidence_share" not in frame.columns:
+        return frame
+    # Shares add up only within one plan.
+    frame = frame.with_columns(survey=pl.concat_str(pl.lit(f"{number} "), "^survey$", ignore_nulls=True))
+    if "site_id" not in table.cells.columns:
+        return frame
+    keys = table.cells.select(name for name in _VISIT if name in table.cells.columns)
+    return frame.with_columns(keys.select(visit=pl.concat_str(pl.all(), separator="\t")))
