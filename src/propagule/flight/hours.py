@@ -127,7 +127,7 @@ class Hours:
         site_hours = _site_hours(keys)
         order = np.argsort(site_hours)
         if not np.diff(site_hours[order]).all():
-            _refuse_repeats(keys, _zones(frame) if utc_offsets is None else utc_offsets, where)
+            _refuse_repeats(keys, stated_offsets(frame, "hour_start") if utc_offsets is None else utc_offsets, where)
         order = order[~np.isnan(counts)[order]]
         flew = counts[order] > 0
         if not len(flew) or (need_both_kinds and (not flew.any() or flew.all())):
@@ -232,19 +232,22 @@ def _predictors(columns: list[str], count: str, asked: Sequence[str] | None, cat
     return tuple(name for name in names if name not in categories)
 
 
-def _keys(frame: Any, where: Where) -> pl.DataFrame:
-    given = _series(frame, "hour_start")
-    times = given
+def clock_times(frame: Any, name: str) -> pl.Series:
+    """A column of times as they stand on the clock, with null where a cell is empty or unreadable."""
+    times = given = _series(frame, name)
     if given.dtype == pl.String:
         # Taking each time apart is slow, and needless where none has seconds or an offset.
         short = (given.str.len_bytes() <= len("2025-03-14 21:00")).all()
         minutes = given.str.replace("T", " ", literal=True) if short else given.str.replace(_ISO_TIME, "$1 $2")
         times = minutes.str.to_datetime("%Y-%m-%d %H:%M", strict=False)
-    elif not given.dtype.is_temporal():
-        raise InputError('The column "hour_start" must hold times, such as 2025-03-14 21:00.')
+    elif given.count() and not given.dtype.is_temporal():
+        raise InputError(f'The column "{name}" must hold times, such as 2025-03-14 21:00.')
+    return (times if times.dtype == pl.Datetime else times.cast(pl.Datetime)).dt.replace_time_zone(None).alias(name)
+
+
+def _keys(frame: Any, where: Where) -> pl.DataFrame:
     sites = _series(frame, "site").cast(pl.String) if "site" in frame.columns else pl.lit("")
-    keys = pl.DataFrame({"hour_start": times if times.dtype == pl.Datetime else times.cast(pl.Datetime)})
-    keys = keys.select(site=sites, hour_start=pl.col("hour_start").dt.replace_time_zone(None))
+    keys = clock_times(frame, "hour_start").dt.cast_time_unit("us").to_frame().select(sites.alias("site"), pl.all())
     mends = {"site": "Enter the site's name.", "hour_start": "Write it like 2025-03-14 21:00."}
     refuse(
         [
@@ -256,15 +259,19 @@ def _keys(frame: Any, where: Where) -> pl.DataFrame:
     return keys
 
 
-def _zones(frame: Any) -> pl.Series | None:
-    """Each hour's offset from UTC, in any form, where the frame states one."""
+def stated_offsets(frame: Any, name: str) -> pl.Series | None:
+    """The minutes by which each time is ahead of UTC, where the frame states it."""
     import narwhals as nw
 
-    times = as_table(frame)["hour_start"]
-    if times.dtype == nw.Datetime:
+    times = as_table(frame)[name]
+    if isinstance(times.dtype, nw.Datetime) and times.dtype.time_zone:
         on_clock = times.dt.replace_time_zone(None)
-        return pl.Series((on_clock.dt.timestamp("ms") - times.dt.timestamp("ms")).to_numpy())
-    return _series(frame, "hour_start").str.extract(_ISO_TIME, 3) if times.dtype == nw.String else None
+        return pl.Series((on_clock.dt.timestamp("ms") - times.dt.timestamp("ms")).to_numpy() / 60_000, nan_to_null=True)
+    if times.dtype != nw.String:
+        return None
+    text = _series(frame, name).cast(pl.String).str.extract(_ISO_TIME, 3).replace("Z", "+0000")
+    hhmm = text.str.replace(":", "").cast(pl.Int64)
+    return hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100)
 
 
 def _site_hours(keys: pl.DataFrame) -> Ints:

@@ -27,7 +27,7 @@ from propagule.flight.hours import (
     require_columns,
 )
 from propagule.flight.learners import TITLES, Learner, Method, learner
-from propagule.flight.nodes import p_flight
+from propagule.flight.nodes import p_flight, predictor_node
 from propagule.flight.threshold import Threshold
 from propagule.network import Network, Sensitivity, sensitivity
 from propagule.parallel import one_blas_thread
@@ -48,6 +48,9 @@ class Recipe:
     max_miss_rate: float = 0.05
     pseudo_count: float = 0.5
     root: str | None = None
+    predictors: tuple[str, ...] = ()
+    """All that were offered, categories too, whether or not the model kept them."""
+    categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.max_miss_rate < 1:
@@ -74,6 +77,11 @@ class FlightModel(Result):
     def learn(cls, method: Method, hours: Hours, using: Learner) -> FlightModel:
         with one_blas_thread():
             network = using.network()
+        # A category with one level tells nothing, but is kept so that any other level is known to be new.
+        lone = {name: levels for name, levels in hours.categories.items() if len(levels) == 1}
+        if lone:
+            kept = (predictor_node(name, np.empty(0), [FLIGHT], np.ones((2, 1)), each) for name, each in lone.items())
+            network = Network([*network, *kept])
         columns = zip(hours.predictors, hours.values, strict=True)
         seen = {name: _spans(x) for name, x in columns if name in network.nodes and name not in hours.categories}
         return cls(network, method, hours.count, len(hours), int(hours.flew.sum()), seen)

@@ -43,4 +43,8 @@ def p_flight(network: Network, names: Sequence[str], values: Sequence[Floats] | 
     """P(flight) in each hour, with missing values summed out."""
     columns = zip(names, values, strict=True)
     codes = {name: state_codes(network[name], x) for name, x in columns if name in network.nodes}
+    return p_flight_in_states(network, codes, hours)
+
+
+def p_flight_in_states(network: Network, codes: dict[str, Ints], hours: int) -> Floats:
     return np.ascontiguousarray(inference.joint(network, [FLIGHT], Evidence(hours, codes)).probabilities[:, 1])

@@ -11,6 +11,7 @@ from propagule.flight.forecast import Forecast
 from propagule.flight.hours import Where
 from propagule.flight.model import FlightModel, Spans
 from propagule.flight.threshold import Threshold, flights_needed
+from propagule.flight.updating import GIVE_EARLIER, Update
 from propagule.flight.validation import Validation
 from propagule.scoring import Estimate
 from propagule.text import counted, listing, percent
@@ -52,8 +53,21 @@ def validation_answer(validation: Validation, unused: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
+def validation_figures(validation: Validation) -> dict[str, str]:
+    """The figures that species are compared by."""
+    threshold = validation.model.threshold
+    return {
+        "Flight hours": f"{validation.model.flight_hours:,}",
+        "Gain over base rate": f"{validation.skill.value:.1%}",
+        "AUC": f"{validation.own.mean_scores.auc:.2f}",
+        "Quiet hours cleared": percent(1 - threshold.false_alarm_rate) if threshold else "–",
+        "Flights missed": percent(threshold.miss_rate.value) if threshold else "–",
+    }
+
+
 def validation_cautions(validation: Validation) -> list[str]:
     model, skill, cautions = validation.model, validation.skill, []
+    flights = int(validation.hours.flew.sum())
     if skill.value < 0:
         other = "" if model.method == "tilted" else " Try the default method."
         cautions.append(f"This model predicts worse than the base rate, so do not act on its probabilities.{other}")
@@ -67,11 +81,11 @@ def validation_cautions(validation: Validation) -> list[str]:
     if model.threshold is None:
         cautions.append(
             f"A miss rate of {percent(validation.max_miss_rate)} cannot be shown with "
-            f"{counted(model.flight_hours, 'flight hour')}; it takes at least "
+            f"{counted(flights, 'flight hour')}; it takes at least "
             f"{flights_needed(validation.max_miss_rate):,}. The model will call no hour no-flight."
         )
-    elif model.flight_hours < FEW_FLIGHTS:
-        cautions.append(f"Only {model.flight_hours} hours had flight, so every figure here is rough.")
+    elif flights < FEW_FLIGHTS:
+        cautions.append(f"Only {flights} hours had flight, so every figure here is rough.")
     if codes := [
         f"{low:g} in {name}"
         for name, spans in model.seen.items()
@@ -85,6 +99,55 @@ def validation_cautions(validation: Validation) -> list[str]:
     if validation.hours.uncounted:
         cautions.append(f"Left out for want of a count: {counted(validation.hours.uncounted, 'row')}.")
     return cautions
+
+
+def update_answer(update: Update) -> str:
+    before, after = update.before, update.model
+    expected, losses = update.forecasts[0].p_flight.sum(), update.log_losses
+    missed = f" Its no-flight threshold missed {percent(update.missed.value)} of them." if update.missed else ""
+    lines = [
+        update.headline(),
+        f"The earlier model expected {expected:,.0f} flight hours among them, and there were "
+        f"{update.new.flew.sum():,}.{missed} Its log loss there was {losses[0]:.3f}; the updated model's, held out, "
+        f"is {losses[1]:.3f}.",
+        f"In those hours the chance of flight moves by {100 * update.mean_shift:.2g} percentage points on average, "
+        f"and the call changes in {update.calls_changed:,}.",
+    ]
+    for verb, one, other in (("Now used", after, before), ("No longer used", before, after)):
+        if names := [name for name in one.predictors if name not in other.predictors]:
+            lines.append(f"{verb}: {listing(names)}.")
+    return "\n".join([*lines, *([threshold_text(after.threshold)] if after.threshold else [])])
+
+
+def update_cautions(update: Update) -> list[str]:
+    cautions, surplus, threshold = [], update.surplus, update.before.threshold
+    if not surplus.low <= 1 <= surplus.high:
+        cautions.append(
+            f"The new hours had {surplus.value:.2g} times the flight that the earlier model expected (95% interval "
+            f"{surplus.low:.2g} to {surplus.high:.2g}). The updated model averages over the seasons, and the next "
+            "may differ as much. If traps or pest numbers have changed for good, fit to the new season alone."
+        )
+    if update.missed and threshold and update.missed.low > threshold.max_miss_rate:
+        cautions.append(
+            f"The earlier threshold missed more than the {percent(threshold.max_miss_rate)} of flight hours that it "
+            f"was set for ({interval_text(update.missed)}). Review what was decided with it."
+        )
+    if beyond := [
+        f"{name} in {counted(int(rows.sum()), 'hour')}"
+        for name, rows in update.forecasts[0].outside.items()
+        if rows.any()
+    ]:
+        added = " These stay outside training until the model is relearnt." * (update.mode == "add")
+        cautions.append(f"Unlike anything in the earlier hours: {listing(beyond)}. Check units and names.{added}")
+    if update.repeated:
+        fate = "replaced the earlier ones" if update.mode == "relearn" else "were left out"
+        cautions.append(f"The model already had {counted(update.repeated, 'row')} by site and hour. These {fate}.")
+    if update.training is None:
+        cautions.append(
+            "The hours behind the earlier model were not saved with it, so any that are also in the new table now "
+            f"count twice, and the threshold rests on the new hours alone. {GIVE_EARLIER} to relearn it from all hours."
+        )
+    return cautions + validation_cautions(update.validation)
 
 
 def forecast_cautions(forecast: Forecast, model: FlightModel, frame: pl.DataFrame, where: Where) -> list[str]:

@@ -123,13 +123,17 @@ def _steps(size: int) -> Floats:
     return np.tri(size, size - 1, -1)
 
 
+def bin_features(size: int, *, ordered: bool) -> Floats:
+    """Steps between the bins of a number, or a feature for each level of a category."""
+    return _steps(size) if ordered else _LEVEL_SCALE * np.eye(size)
+
+
 def single_term(predictor: Binned, surrogate: Binned) -> Term:
     """A predictor's steps. A missing value takes their mean in the surrogate's band.
 
     That mean is made without the class, so gaps neither leak it nor flatten the effect.
     """
-    steps = _LEVEL_SCALE * np.eye(predictor.size) if predictor.levels else _steps(predictor.size)
-    missing = predictor.codes < 0
+    steps, missing = bin_features(predictor.size, ordered=not predictor.levels), predictor.codes < 0
     if not missing.any():
         return Term(predictor.codes, steps)
     seen = np.zeros((surrogate.band_count + 1, predictor.size))
@@ -142,7 +146,9 @@ def single_term(predictor: Binned, surrogate: Binned) -> Term:
 def centred_steps(predictor: Binned, weights: Floats) -> Floats:
     """Steps between bands, less their weighted mean, with a last row of zeros for missing."""
     steps = np.eye(predictor.band_count) if predictor.levels else _steps(predictor.band_count)
-    shares = normalised(np.bincount(predictor.bands, weights)[: predictor.band_count].astype(float))
+    shares = normalised(
+        np.bincount(predictor.bands, weights, predictor.band_count)[: predictor.band_count].astype(float)
+    )
     return np.vstack([steps - shares @ steps, np.zeros(steps.shape[1])])
 
 

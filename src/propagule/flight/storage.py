@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, Field, RootModel, model_validator
 
 from propagule.arrays import Floats
 from propagule.errors import InputError
 from propagule.flight.exposure.checking import Bunching
-from propagule.flight.hours import FLIGHT
+from propagule.flight.hours import FLIGHT, Hours
 from propagule.flight.learners import Method
 from propagule.flight.model import FlightModel, Recipe, Spans
 from propagule.flight.nodes import flight_node, predictor_node
 from propagule.flight.threshold import Threshold
+from propagule.flight.updating import GIVE_EARLIER, restored
 from propagule.network import Network
 from propagule.stored import Stored
 from propagule.text import listing
@@ -139,6 +141,14 @@ def model_files(path: str | PathLike[str]) -> list[Path]:
 def load_all(path: str | PathLike[str]) -> list[FlightModel]:
     """Open the model of each species that was fitted in one command, or the one model at this path."""
     return [load(file) for file in model_files(path)]
+
+
+def load_training(path: str | PathLike[str], model: FlightModel) -> Hours:
+    """The hours that were saved beside a model."""
+    try:
+        return restored(pl.read_parquet(Path(path).read_bytes()), model)
+    except (OSError, InputError, pl.exceptions.PolarsError):
+        raise InputError(f"{path} is damaged, or belongs to another model. {GIVE_EARLIER}.") from None
 
 
 def species_folders(counts: Sequence[str]) -> list[str]:

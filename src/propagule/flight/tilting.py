@@ -7,6 +7,7 @@ TAN. The background matters only when predictors are summed out, so it is chosen
 from __future__ import annotations
 
 import graphlib
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -45,6 +46,19 @@ def tilted_network(
         else:
             nodes.append(predictor_node(each.name, each.cuts, [FLIGHT, predictors[parent].name], table, each.levels))
     return Network(nodes)
+
+
+def retilted(network: Network, shift: float, effects: dict[str, Floats]) -> Network:
+    """The TAN whose log odds are those of `network`, plus the shift, plus the effect of each predictor's bin."""
+    nodes, names = [network[name] for name in effects], list(effects)
+    parents = [names.index(node.parents[1]) if len(node.parents) > 1 else NO_PARENT for node in nodes]
+    logs = [np.log(np.asarray(node.table).reshape(2, -1, len(node.states)).clip(1e-300)) for node in nodes]
+    logs[parents.index(NO_PARENT)] += (np.log(np.asarray(network[FLIGHT].table)) + np.array([0, shift]))[:, None, None]
+    tree = _Tree(parents, [each[None] for each in effects.values()])
+    prior, tables = tree.tables(tree.potentials(logs))
+    pairs = zip(nodes, tables, strict=True)
+    tilted = [replace(node, table=table.reshape(np.shape(np.asarray(node.table)))) for node, table in pairs]
+    return Network([flight_node(prior), *tilted, *(node for node in network if node.name not in (FLIGHT, *names))])
 
 
 class _Tree:

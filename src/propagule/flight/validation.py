@@ -173,7 +173,7 @@ def validate(
     hours = frame
     if not isinstance(hours, Hours):
         hours = Hours.from_frame(frame, count=str(count), predictors=predictors, categories=categories)
-    recipe = Recipe(block, folds, max_miss_rate, pseudo_count, root)
+    recipe = Recipe(block, folds, max_miss_rate, pseudo_count, root, hours.predictors, tuple(hours.categories))
     splits = fold_splits(hours, block, folds, repeats, seed)
     methods = dict.fromkeys([method, *_COMPARED_WITH.get(method, ()), "base_rate"])
     learners = {each: learner(each, hours, pseudo_count=pseudo_count, root=root, seed=seed) for each in methods}

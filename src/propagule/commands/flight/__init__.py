@@ -1,5 +1,5 @@
 """The flight commands."""
 
-from propagule.commands.flight import fit, predict
+from propagule.commands.flight import fit, predict, update
 
-COMMANDS = (*fit.COMMANDS, *predict.COMMANDS)
+COMMANDS = (*fit.COMMANDS, *predict.COMMANDS, *update.COMMANDS)

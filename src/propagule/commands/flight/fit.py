@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from propagule.commands.base import Command, Output
+from propagule.commands.flight.species import combined, hour_columns, hours_in, stored_files
 from propagule.commands.settings import Argument, Listed, Seed, TableSettings, Workers
 
 if TYPE_CHECKING:
     from propagule.flight import Validation
+    from propagule.flight.hours import Hours
     from propagule.report.page import Report
 
 
@@ -20,11 +22,17 @@ class Fit(TableSettings):
     """Fit a flight model to hourly trap counts. It is validated, to give its error rates and no-flight threshold."""
 
     hours: Argument = Field(description="Table with a row a site and hour: site, hour_start, the count, predictors.")
-    count: str = Field(description="The column of catches. An hour has flight if it is above 0.")
+    count: Annotated[Listed[str], PlainSerializer(",".join, str)] = Field(
+        min_length=1,
+        description="The column of catches, or one for each species with commas between. Above 0 is flight.",
+    )
     predictors: Listed[str] = Field(
         (),
         description="Columns to predict from, with commas between. By default, whichever the table has of day_of_year, "
         "since_sunrise, since_sunset, temp_max, temp_range, rh, wind, par and rain.",
+    )
+    categories: Listed[str] = Field(
+        (), description="Further columns to predict from that hold names, not numbers, such as a trap type or region."
     )
     method: Literal["tilted", "tan", "naive", "causal"] = Field(
         "tilted",
@@ -51,38 +59,56 @@ class Validate(Fit):
     repeats: int = Field(5, ge=1, le=10_000, description="Shuffles of the blocks. The paper used 100.")
 
 
-def _validated(settings: Fit) -> tuple[Validation, list[str]]:
-    """The validation, and the columns that it left unused."""
-    from propagule.files.tables import Column, read_table
-    from propagule.flight import validate
-    from propagule.flight.hours import USUAL_PREDICTORS, Hours, check_predictors
-    from propagule.text import name_key
+def _read(settings: Fit) -> tuple[list[Hours], list[str]]:
+    """The hours of each species, and the columns left unused."""
+    from propagule.errors import refuse
+    from propagule.files.tables import read_table
+    from propagule.flight.hours import USUAL_PREDICTORS, check_predictors
+    from propagule.text import name_key, suggestion
 
     # The usual predictors keep their own spelling, so that a forecast table and the titles match.
     usual = {name_key(name): name for name in USUAL_PREDICTORS}
-    named = list({name_key(name): usual.get(name_key(name), name) for name in settings.predictors}.values())
-    check_predictors(named, settings.count)
-    columns = [
-        Column("site", required=False, gaps=False),
-        Column("hour_start", "datetime", gaps=False),
-        Column(settings.count, "integer", minimum=0),
-        *(Column(name, "number", required=bool(named)) for name in named or USUAL_PREDICTORS),
-    ]
-    table = read_table(settings.hours, columns, settings.reading)
-    offsets = table.utc_offsets.get("hour_start")
-    hours = Hours.from_frame(
-        table.frame, count=settings.count, predictors=named, utc_offsets=offsets, where=table.where
+    spelling = {name_key(name): name for name in (*settings.predictors, *settings.categories)} | usual
+    named, categories = (
+        list(dict.fromkeys(spelling[name_key(name)] for name in names))
+        for names in (settings.predictors, settings.categories)
     )
+    counts = list({name_key(name): name for name in settings.count}.values())
+    for count in counts:
+        check_predictors([*named, *categories], count)
+    # One column's own name may have commas in it.
+    whole = ", ".join(settings.count)
+    either = [whole, *counts] if len(counts) > 1 else []
+    optional = [*either, *(name for name in USUAL_PREDICTORS if not named and name not in categories)]
+    columns = hour_columns(either or counts, named or list(USUAL_PREDICTORS), categories, optional=optional)
+    table = read_table(settings.hours, columns, settings.reading)
+    counts = [whole] if whole in table.headings else counts
+    refuse(
+        [
+            f'{table.source}: there is no column "{name}". {suggestion(name, table.unused)}'
+            for name in counts
+            if name not in table.headings
+        ]
+    )
+    return [hours_in(table, count, predictors=named, categories=categories) for count in counts], table.unused
+
+
+def _assess(settings: Fit, *, saved: bool) -> Output:
+    from propagule.flight import validate
+    from propagule.flight.statements import validation_figures
+
+    species, unused = _read(settings)
     design = {"method", "block", "folds", "repeats", "max_miss_rate", "pseudo_count", "root", "seed", "workers"}
-    return validate(hours, **settings.model_dump(include=design)), table.unused
+    validations = [validate(hours, **settings.model_dump(include=design)) for hours in species]
+    outputs = {each.model.count: _assessment(each, unused, saved=saved) for each in validations}
+    title = "Flight models" if saved else "Validation of flight models"
+    return combined(outputs, title, [validation_figures(each) for each in validations])
 
 
-def _assessment(settings: Fit, *, saved: bool) -> Output:
-    from propagule.flight import save
+def _assessment(validation: Validation, unused: list[str], *, saved: bool) -> Output:
+    from propagule.flight.exposure.checking import window_frame
     from propagule.flight.statements import validation_answer, validation_cautions
-    from propagule.flight.storage import MODEL_FILE
 
-    validation, unused = _validated(settings)
     model = validation.model
     sensitivity = model.sensitivity()
 
@@ -94,7 +120,7 @@ def _assessment(settings: Fit, *, saved: bool) -> Output:
     return Output(
         answer=validation_answer(validation, unused),
         cautions=validation_cautions(validation),
-        figures=_figures(validation, unused),
+        figures=model_figures(validation, unused),
         tables={
             "scores": validation.to_frame(),
             "errors": validation.error_curves(),
@@ -102,13 +128,14 @@ def _assessment(settings: Fit, *, saved: bool) -> Output:
             "bins": validation.bins(),
             "sensitivity": sensitivity.to_frame(),
             "influence": sensitivity.influence("yes").to_frame(),
+            "windows": window_frame(model.bunching),
         },
-        files={MODEL_FILE: partial(save, model)} if saved else {},
+        files=stored_files(model, validation.hours.to_frame()) if saved else {},
         report=report,
     )
 
 
-def _figures(validation: Validation, unused: list[str]) -> dict[str, Any]:
+def model_figures(validation: Validation, unused: list[str]) -> dict[str, Any]:
     model, hours = validation.model, validation.hours
     threshold = model.threshold
     return {
@@ -123,12 +150,13 @@ def _figures(validation: Validation, unused: list[str]) -> dict[str, Any]:
         "base_rate_log_loss": validation.methods["base_rate"].mean_scores.log_loss,
         "skill": validation.skill._asdict(),
         "threshold": threshold and asdict(threshold) | {"miss_rate": threshold.miss_rate._asdict()},
+        "night_effect": model.bunching and asdict(model.bunching.effect),
         "held_out": {method: each.mean_scores._asdict() for method, each in validation.methods.items()},
         "fitted": {method: each.fitted_scores._asdict() for method, each in validation.methods.items()},
     }
 
 
 COMMANDS = (
-    Command("flight fit", Fit, partial(_assessment, saved=True), stores_model=True),
-    Command("flight validate", Validate, partial(_assessment, saved=False)),
+    Command("flight fit", Fit, partial(_assess, saved=True), stores_model=True),
+    Command("flight validate", Validate, partial(_assess, saved=False)),
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from propagule.arrays import Flags, Floats, Ints
 from propagule.flight.exposure.nights import (
@@ -43,6 +44,14 @@ class Bunching:
 
     effect: NightEffect
     checks: tuple[WindowCheck, ...]
+
+
+def window_frame(bunching: Bunching | None) -> pl.DataFrame:
+    """The checks as a table, which is empty if there are none."""
+    checks = bunching.checks if bunching else ()
+    rows = [(each.hours, each.windows, each.predicted, each.if_independent, *each.observed) for each in checks]
+    shares = dict.fromkeys(["predicted", "if_independent", "observed", "low", "high"], float)
+    return pl.DataFrame(rows, {"hours": int, "windows": int} | shares, orient="row")
 
 
 class Record(NamedTuple):

@@ -9,9 +9,10 @@ import polars as pl
 
 from propagule.flight import Validation
 from propagule.flight.learners import TITLES
-from propagule.flight.statements import interval_text, spans_text
+from propagule.flight.statements import interval_text, seen_text
 from propagule.flight.validation import HELD_OUT, PAPER_THRESHOLDS, THRESHOLDS
 from propagule.report.flight import figures
+from propagule.report.flight.bunching import bunching_blocks
 from propagule.report.network import sensitivity_table, tornado
 from propagule.report.page import Block, Chart, Report, Table
 from propagule.text import counted, listing, percent
@@ -61,8 +62,8 @@ def assessment_report(validation: Validation, unused: Sequence[str], title: str)
         f'{title} for "{model.count}"',
         key_figures,
         {"When it flies": _drivers(validation), "How often it is wrong": _errors(validation)},
-        trust=_trust(validation, unused),
-        method=_method(validation),
+        trust=validation_trust(validation, unused),
+        method=validation_method(validation),
     )
 
 
@@ -156,11 +157,11 @@ def _structures_table(validation: Validation) -> Table:
     )
 
 
-def _trust(validation: Validation, unused: Sequence[str]) -> list[Block]:
+def validation_trust(validation: Validation, unused: Sequence[str]) -> list[Block]:
     model, hours, skill = validation.model, validation.hours, validation.skill
     times = hours.keys["hour_start"]
     inputs = [
-        (name, spans_text(model.seen[name]) if name in model.seen else "left out", int(np.isnan(values).sum()))
+        (name, seen_text(model, name) if name in model.predictors else "left out", int(np.isnan(values).sum()))
         for name, values in zip(hours.predictors, hours.values, strict=True)
     ]
     threshold = (
@@ -178,6 +179,7 @@ def _trust(validation: Validation, unused: Sequence[str]) -> list[Block]:
             "Are the chances honest? Dots on the dotted line mean that flight happened as often as was said. "
             "Bars are 95% intervals.",
         ),
+        *bunching_blocks(model),
         LIMITS,
         Table(
             pl.DataFrame(inputs, schema=["Predictor", "Values seen", "Hours missing"], orient="row"),
@@ -188,7 +190,7 @@ def _trust(validation: Validation, unused: Sequence[str]) -> list[Block]:
     ]
 
 
-def _method(validation: Validation) -> list[Block]:
+def validation_method(validation: Validation) -> list[Block]:
     networks = {TITLES[method]: each.network for method, each in validation.methods.items()}
     sizes = [
         (title, len(network), len(network.links), sum(np.size(np.asarray(node.table)) for node in network))

@@ -12,6 +12,7 @@ from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from propagule.arrays import Floats
 from propagule.flight import FlightModel, Forecast, Validation
 from propagule.flight.hours import FLIGHT
 from propagule.flight.learners import TITLES
@@ -33,6 +34,7 @@ from propagule.report.charts import (
 from propagule.report.network import network_figure
 
 FEWEST_HOURS = 30
+MOST_LEVELS = 10
 MOST_SITES = 6
 MOST_HOURS = 24 * 31
 
@@ -55,21 +57,38 @@ def response(validation: Validation) -> Figure:
     top = 1.05 * np.nanmax(bins["p_flight", "observed"].to_numpy())
     for position, name in enumerate(names):
         axes = figure.add_subplot(rows, 3, position + 1)
-        own, seen = bins.filter(pl.col("predictor") == name), model.seen[name]
-        edges = np.array([*own["lower"], math.inf]).clip(seen[0][0], seen[-1][1])
+        own = bins.filter(pl.col("predictor") == name)
+        edges = bin_edges(model, name)
         axes.stairs(own["p_flight"], edges, fill=True, color=SKY)
         axes.plot((edges[:-1] + edges[1:]) / 2, own["observed"].to_numpy(), "o", color=INK, markersize=1.8)
-        for (_, start), (end, _) in pairwise(seen):
-            axes.axvspan(start, end, color="white", linewidth=0, zorder=1.2)
-            axes.text((start + end) / 2, top / 2, "no data", ha="center", color=GREY, size=8)
         axes.axhline(model.flight_hours / model.hours, color=ORANGE, linewidth=1, linestyle="--")
-        axes.set_title(model.network[name].label[:28], y=1)
-        axes.set_ylim(0, top)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
-        axes.yaxis.set_major_formatter(percent_ticks())
-        axes.tick_params(labelleft=position % 3 == 0)
+        label_response(axes, model, name, top, leftmost=position % 3 == 0)
     return figure
+
+
+def bin_edges(model: FlightModel, name: str) -> Floats:
+    """Where to draw a predictor's bins: within the training range, or a category's levels side by side."""
+    node = model.network[name]
+    if not node.edges:
+        return np.arange(len(node.states) + 1) - 0.5
+    return np.array(node.edges).clip(model.seen[name][0][0], model.seen[name][-1][1])
+
+
+def label_response(axes: Axes, model: FlightModel, name: str, top: float, *, leftmost: bool) -> None:
+    for (_, start), (end, _) in pairwise(model.seen.get(name, ())):
+        axes.axvspan(start, end, color="white", linewidth=0, zorder=1.2)
+        axes.text((start + end) / 2, top / 2, "no data", ha="center", color=GREY, size=8)
+    axes.set_title(model.network[name].label[:28], y=1)
+    axes.set_ylim(0, top)
+    if levels := model.categories.get(name):
+        named = levels if len(levels) <= MOST_LEVELS else ()
+        room = 36 // len(levels)
+        axes.set_xticks(range(len(named)), [x if len(x) <= room else f"{x[: room - 1]}…" for x in named], size=7.5)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
+    axes.yaxis.set_major_formatter(percent_ticks())
+    axes.tick_params(labelleft=leftmost)
 
 
 def _square(axes: Axes, x_label: str, y_label: str, end: float = 1) -> None:
