@@ -122,7 +122,7 @@ class Dynamics:
         return cls(traffic or Traffic.of(landscape, values), local, per_traffic, per_local, background, c)
 
     def pressure(self, sources: Floats, *, passing: Floats | float = 1.0) -> Floats:
-        """h^(1/c) at each site. `passing` is the share of each site's traffic, in and out, that still carries the pest."""
+        """h^(1/c) at each site. `passing` is the share of each site's traffic, in and out, that is not cleaned."""
         pressure = self.per_traffic * passing * self.traffic.arrivals(sources * passing) + self.background
         return pressure if self.local is None else pressure + self.per_local * self.local.arrivals(sources)
 

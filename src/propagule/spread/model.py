@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from propagule.arrays import Floats
 from propagule.errors import InputError, refuse
 from propagule.spread.landscape import Landscape
 
@@ -48,6 +50,11 @@ class Prior(BaseModel):
             "lognormal": (0.0, math.inf),
             "beta": (0.0, 1.0),
         }[self.family]
+
+    def draw(self, rng: np.random.Generator, size: int) -> Floats:
+        if self.family == "fixed":
+            return np.full(size, self.a)
+        return np.asarray(getattr(rng, self.family)(self.a, self.b, size))
 
     @property
     def proper(self) -> bool:

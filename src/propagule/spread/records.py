@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from propagule.errors import InputError, refuse
 from propagule.spread.landscape import Landscape
 
 MOST_YEARS = 200
+NO_RECORDS = "There are no dated records. A fit needs at least one site where the pest was found."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +30,11 @@ class Records:
     finds: int
     """Chances after the start year that did detect it."""
     notes: tuple[str, ...] = ()
+    stated_misses: Floats | None = None
+    """(n_years + 1, sites): the chance that the surveys with their own stated sensitivity would all miss the pest.
+
+    Those surveys are not among `blanks` or `finds`.
+    """
 
     def __repr__(self) -> str:
         return f"<Records: {self.detected.sum():,} sites with detections, {self.start} to {self.until}>"
@@ -56,22 +62,19 @@ def surveys(
     start: int,
     until: int | None = None,
     rows: Sequence[int] | None = None,
+    sensitivity: ArrayLike | None = None,
 ) -> Records:
     """Records from surveys, a row each. A site without a survey is unknown, not clean.
 
     Sites with a detection in or before `start` are the first sources; all others are taken to be free then.
     Surveys after `until` (by default, the last year given) are left out. `rows` are the numbers that messages use.
+    `sensitivity` is each row's own chance of detection, with NaN where the model's common one applies.
     """
     site, year, until = _checked(landscape, site_ids, years, start, until, rows)
-    outcome = _column(detected, len(site), "outcomes")
-    faulty = np.flatnonzero(~np.isin(outcome, (0, 1)))
-    refuse([f"Row {_row(rows, at)}: detected is {outcome[at]:g}. Give 1 or 0, or remove the row." for at in faulty])
-    found, within = outcome == 1, (year > start) & (year <= until)
+    found, stated = _outcomes(detected, sensitivity, len(site), rows)
     first_seen = _first_seen(landscape, site[found], year[found], start, until)
-    blanks = np.zeros((until - start + 1, landscape.n_sites), np.int16)
-    np.add.at(blanks, (year[within & ~found] - start, site[within & ~found]), 1)
-    notes = _period_notes(year, found, start, until)
-    return Records(start, until, False, first_seen, blanks, int((within & found).sum()), notes)
+    none = Records(start, until, False, first_seen, np.zeros((until - start + 1, landscape.n_sites), np.int16), 0)
+    return _with_surveys(none, site, year, found, stated)
 
 
 def detections(
@@ -82,25 +85,92 @@ def detections(
     start: int,
     until: int | None = None,
     rows: Sequence[int] | None = None,
+    suspected: ArrayLike | None = None,
 ) -> Records:
     """Records from a presence-only list: every invaded site has one chance a year of joining it.
 
-    Only a site's earliest row counts. A row without a year (NaN) is left out and counted. Otherwise as `surveys`.
+    Only a site's earliest row counts. A row without a year (NaN) says neither that the site is invaded nor that it
+    went undetected: nothing is known of it, from its year in `suspected` on, or else throughout. Otherwise as `surveys`.
     """
     given = _column(years, len(site_ids), "years")
-    dated = np.flatnonzero(~np.isnan(given))
-    numbers = [_row(rows, at) for at in dated]
-    names = list(site_ids)
-    site, year, until = _checked(landscape, [names[at] for at in dated], given[dated], start, until, numbers)
-    first_seen = _first_seen(landscape, site, year, start, until)
-    blanks = (np.arange(until - start + 1)[:, None] < first_seen).astype(np.int16)
+    undated = np.isnan(given)
+    if undated.all():
+        raise InputError(NO_RECORDS)
+    site, year, until = _checked(landscape, site_ids, np.where(undated, np.nanmax(given), given), start, until, rows)
+    first_seen = _first_seen(landscape, site[~undated], year[~undated], start, until)
+    known_until = first_seen.astype(float)
+    doubted = np.zeros(len(site)) if suspected is None else np.nan_to_num(_column(suspected, len(site), "years"))
+    np.minimum.at(known_until, site[undated], doubted[undated] - start)
+    blanks = (np.arange(until - start + 1)[:, None] < known_until).astype(np.int16)
     blanks[0] = 0
-    notes = _period_notes(year, np.ones(len(year), bool), start, until) + _counted(
-        (len(given) - len(dated), "Rows without a year, left out"),
-        (len(site) - np.unique(site).size, "Later rows for a site already listed, left out"),
+    notes = _period_notes(year[~undated], ~undated[~undated], start, until) + _counted(
+        (int(undated.sum()), "Rows without a year, whose sites are taken as unknown"),
+        (int((~undated).sum()) - np.unique(site[~undated]).size, "Later rows for a site already listed, left out"),
     )
-    finds = int(((first_seen > 0) & (first_seen <= until - start)).sum())
-    return Records(start, until, True, first_seen, blanks, finds, notes)
+    return Records(start, until, True, first_seen, blanks, int(_found_later(first_seen, until - start).sum()), notes)
+
+
+def add_surveys(
+    listed: Records,
+    landscape: Landscape,
+    site_ids: Sequence[str],
+    years: ArrayLike,
+    detected: ArrayLike,
+    *,
+    rows: Sequence[int] | None = None,
+    sensitivity: ArrayLike | None = None,
+) -> Records:
+    """A list of `detections` together with surveys. A survey's find puts a site on the list from that year."""
+    site, year, _ = _checked(landscape, site_ids, years, listed.start, listed.until, rows)
+    found, stated = _outcomes(detected, sensitivity, len(site), rows)
+    by_survey = np.full(landscape.n_sites, listed.n_years + 1, np.int16)
+    np.minimum.at(by_survey, site[found], np.maximum(year[found] - listed.start, 0).astype(np.int16))
+    explained = _found_later(listed.first_seen, listed.n_years) & (by_survey <= listed.first_seen)
+    merged = replace(
+        listed,
+        first_seen=np.minimum(listed.first_seen, by_survey),
+        blanks=listed.blanks * (np.arange(listed.n_years + 1)[:, None] < by_survey),
+        finds=listed.finds - int(explained.sum()),
+    )
+    return _with_surveys(merged, site, year, found, stated)
+
+
+def _found_later(first_seen: Ints, n_years: int) -> Flags:
+    return (first_seen > 0) & (first_seen <= n_years)
+
+
+def _with_surveys(records: Records, site: Ints, year: Ints, found: Flags, stated: Floats) -> Records:
+    within, common = (year > records.start) & (year <= records.until), np.isnan(stated)
+    blanks, stated_misses = records.blanks.copy(), None
+    blank = within & ~found & common
+    np.add.at(blanks, (year[blank] - records.start, site[blank]), 1)
+    if (own := within & ~found & ~common).any():
+        stated_misses = np.ones(blanks.shape)
+        np.multiply.at(stated_misses, (year[own] - records.start, site[own]), 1 - stated[own])
+    return replace(
+        records,
+        blanks=blanks,
+        finds=records.finds + int((within & found & common).sum()),
+        notes=records.notes + _period_notes(year, found, records.start, records.until),
+        stated_misses=stated_misses,
+    )
+
+
+def _outcomes(
+    detected: ArrayLike, sensitivity: ArrayLike | None, length: int, rows: Sequence[int] | None
+) -> tuple[Flags, Floats]:
+    outcome = _column(detected, length, "outcomes")
+    stated = np.full(length, np.nan) if sensitivity is None else _column(sensitivity, length, "chances of detection")
+    unclear = [
+        f"Row {_row(rows, at)}: detected is {outcome[at]:g}. Give 1 or 0, or remove the row."
+        for at in np.flatnonzero(~np.isin(outcome, (0, 1)))
+    ]
+    impossible = [
+        f"Row {_row(rows, at)}: the chance of detection is {stated[at]:g}. Give a proportion, such as 0.8."
+        for at in np.flatnonzero((stated < 0) | (stated > 1))
+    ]
+    refuse(unclear + impossible)
+    return outcome == 1, stated
 
 
 def _row(rows: Sequence[int] | None, at: int | np.intp) -> int:
@@ -126,7 +196,7 @@ def _checked(
     names = list(site_ids)
     site, year = landscape.index_of(names), _column(years, len(names), "years")
     if not names:
-        raise InputError("There are no dated records. A fit needs at least one site where the pest was found.")
+        raise InputError(NO_RECORDS)
     unknown = [
         f'Row {_row(rows, at)}: site "{names[at]}" is not among the sites. Correct the id, or add the site.'
         for at in np.flatnonzero(site < 0)

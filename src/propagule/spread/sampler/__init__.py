@@ -1,0 +1,1 @@
+"""Markov chain Monte Carlo for the spread model. `docs/spread-method.md` explains the moves."""

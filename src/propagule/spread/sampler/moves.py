@@ -1,0 +1,187 @@
+"""The moves of one chain. Each leaves the posterior of (parameters, history) exactly as it is."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from propagule.arrays import Floats, Ints
+from propagule.spread.sampler import _kernels
+from propagule.spread.sampler.density import Conditional, Hazards, History, traffic_pressure
+from propagule.spread.sampler.shape import Shape
+from propagule.spread.sampler.target import Point
+
+MOST_LEAPS = 12
+# A trajectory that has gained this much energy will not come back.
+DIVERGED = 50.0
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """What the invasion looked like in earlier draws, by year and site. It steers proposals, never the target."""
+
+    occupancy: Floats
+    hazard: Floats
+    """Zero after a site's first detection."""
+    ahead: Floats
+    """The hazard still to come before the first detection or the end, over this year's."""
+
+    @classmethod
+    def of(cls, occupancy: Floats, hazard: Floats, first_seen: Ints) -> Guide:
+        hazard = hazard.clip(1e-12, 10)
+        before = hazard * (np.arange(len(hazard))[:, None] < first_seen)
+        to_come = np.zeros_like(before)
+        to_come[:-1] = np.cumsum(before[:0:-1], axis=0)[::-1]
+        return cls(occupancy, before, to_come / hazard)
+
+
+def acceptance(log_ratio: float) -> float:
+    """Metropolis's rule. A proposal that overflowed is refused."""
+    return math.exp(min(log_ratio, 0.0)) if math.isfinite(log_ratio) else 0.0
+
+
+def move_given_history(
+    point: Point, year: Ints, root: Floats, step: float, rng: np.random.Generator
+) -> tuple[Hazards, Ints, Floats, float]:
+    """Hamiltonian Monte Carlo on the parameters of the hazard, then a fresh draw of the last year.
+
+    `root` times its transpose approximates their covariance given a history. Returns the hazards reached,
+    the new years, the gradient there and the chance of acceptance.
+    """
+    conditional, target = Conditional(point, year), point.target
+    log_density, gradient, hazards = start = conditional(point)
+    momentum = rng.standard_normal(root.shape[1])
+    energy = momentum @ momentum / 2 - log_density
+    step *= rng.uniform(0.5, 1.2)
+    gain = 0.0
+    for _ in range(min(math.ceil(rng.uniform(1.2, 2.2) / step), MOST_LEAPS) if len(momentum) else 0):
+        momentum = momentum + step / 2 * gradient @ root
+        log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ momentum, like=point))
+        momentum = momentum + step / 2 * gradient @ root
+        gain = momentum @ momentum / 2 - log_density - energy
+        if not gain < DIVERGED:
+            break
+    chance = acceptance(-gain)
+    if rng.random() >= chance:
+        _, gradient, hazards = start
+    invaded = rng.random(len(year)) < hazards.last_year_chances(point.unseen)
+    year = np.where(invaded, np.minimum(year, target.n_years), target.n_years + 1).astype(np.int16)
+    return hazards, year, gradient, chance
+
+
+def move_block(
+    current: Hazards, point: Point, sites: Ints, guide: Guide, rng: np.random.Generator
+) -> tuple[Hazards, float]:
+    """Redraw the years of some sites, given the parameters.
+
+    The sites are swept in a stand-in model: local dispersal is exact, but the traffic from these sites is frozen at
+    its usual level. The stand-in does not depend on their years and the sweep is reversible, so one
+    Metropolis-Hastings step against the true model makes the move exact.
+    """
+    dynamics, target, year = point.dynamics, point.target, current.history.year
+    distant = _frozen_traffic(point, year, sites, guide) + dynamics.background
+    proposed, local = year.copy(), current.local.copy()
+    change = _kernels.sweep(
+        sites if rng.random() < 0.5 else sites[::-1].copy(),
+        rng.random((len(sites), 2)),
+        proposed,
+        target.records.first_seen,
+        point.unseen,
+        distant,
+        local,
+        dynamics.per_local,
+        float(dynamics.c),
+        *target.neighbours,
+        point.kernel,
+        np.empty((2, target.n_years + 2)),
+    )
+    if np.array_equal(proposed, year):
+        return current, 1.0
+    hazards = Hazards.of(point, History(proposed, target.n_years), local=local)
+    chance = acceptance(hazards.log_density - current.log_density - change)
+    return (hazards if rng.random() < chance else current), chance
+
+
+def _frozen_traffic(point: Point, year: Ints, sites: Ints, guide: Guide) -> Floats:
+    n_years, traffic = point.target.n_years, point.dynamics.traffic
+    in_block = np.zeros(len(year), bool)
+    in_block[sites] = True
+    sources = np.flatnonzero(np.where(in_block, guide.occupancy[-1] > 0, year < n_years))
+    usual = in_block[sources]
+    occupied = np.where(usual, guide.occupancy[:, sources], year[sources] <= np.arange(n_years)[:, None])
+    pressure = traffic_pressure(point, sources, occupied)
+    # A site cannot invade itself. The floor keeps rounding from leaving it with nothing.
+    own = sources[usual]
+    to_itself = np.square(traffic.access[own] / traffic.total.astype(np.float32)) @ traffic.travellers.astype(
+        np.float32
+    )
+    others = pressure[:, own] - occupied[:, usual] * (to_itself * (traffic.pull**2 * point.dynamics.per_traffic)[own])
+    pressure[:, own] = np.maximum.accumulate(np.maximum(others, 1e-6 * pressure[:, own]))
+    return pressure
+
+
+def draw_detection(point: Point, year: Ints, rng: np.random.Generator) -> Point:
+    """Given the history, the chance of detection has a beta distribution."""
+    target = point.target
+    if target.detection_at is None:
+        return point
+    prior, invaded = target.priors["detection"], np.flatnonzero(year <= target.n_years)
+    misses = target.misses[year[invaded], invaded].sum() + target.certain_misses
+    found, missed = rng.standard_gamma([prior.a + target.records.finds, prior.b + misses]).clip(1e-300)
+    return point.with_detection(math.log(found / missed))
+
+
+@dataclass(frozen=True, eq=False)
+class Unfolded:
+    """The state as parameters and thresholds, so that the history can follow a change in the parameters."""
+
+    point: Point
+    thresholds: Floats
+    year: Ints
+    log_weight: float
+    """With the prior."""
+
+    @classmethod
+    def of(cls, point: Point, thresholds: Floats, guide: Guide, *, leading_to: Ints | None = None) -> Unfolded:
+        dynamics, target, traffic = point.dynamics, point.target, point.dynamics.traffic
+        year = np.empty(len(thresholds), np.int16) if leading_to is None else leading_to
+        log_weight = _kernels.unfold(
+            leading_to is not None,
+            year,
+            thresholds,
+            target.records.first_seen,
+            point.unseen,
+            guide.hazard,
+            guide.ahead,
+            traffic.access,
+            traffic.pull,
+            traffic.travellers / traffic.total**2,
+            dynamics.per_traffic,
+            dynamics.per_local,
+            dynamics.background,
+            float(dynamics.c),
+            *target.neighbours,
+            point.kernel,
+        )
+        return cls(point, thresholds, year, log_weight + point.log_finds + target.space.log_prior(point.x))
+
+
+def move_given_thresholds(
+    current: Unfolded, shape: Shape, step: float, guide: Guide, rng: np.random.Generator
+) -> tuple[Unfolded, float]:
+    """Move all parameters, and the history with them."""
+    x, log_ratio = shape.propose(current.point.x, min(step * math.exp(0.5 * rng.standard_normal()), 1.0), rng)
+    proposed = Unfolded.of(current.point.target.at(x, like=current.point), current.thresholds, guide)
+    chance = acceptance(proposed.log_weight - current.log_weight + log_ratio)
+    return (proposed if rng.random() < chance else current), chance
+
+
+def move_thresholds(current: Unfolded, share: float, guide: Guide, rng: np.random.Generator) -> tuple[Unfolded, float]:
+    """Redraw about this share of the thresholds, and the history with them."""
+    size = len(current.year)
+    redrawn = rng.random(size) < share * math.exp(0.7 * rng.standard_normal())
+    proposed = Unfolded.of(current.point, np.where(redrawn, rng.standard_exponential(size), current.thresholds), guide)
+    chance = acceptance(proposed.log_weight - current.log_weight)
+    return (proposed if rng.random() < chance else current), chance

@@ -1,0 +1,124 @@
+"""The posterior that is sampled: the model, its priors and what the records say about each possible history."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
+
+from propagule.arrays import Floats
+from propagule.spread.dynamics import Dynamics, Traffic, Values, log_reference_traffic
+from propagule.spread.geometry import RINGS
+from propagule.spread.landscape import Landscape
+from propagule.spread.model import Model, Prior
+from propagule.spread.records import Records
+from propagule.spread.sampler.space import Space
+
+REFERENCE_NODES = 10
+
+
+class ReferenceTraffic:
+    """log Qref as a Chebyshev series in d and e. It only sets the scale of b0, so the series can define it."""
+
+    def __init__(self, landscape: Landscape, records: Records, priors: dict[str, Prior]) -> None:
+        bounds = np.array([priors[name].support if name in priors else (0.0, 0.0) for name in ("d", "e")])
+        self._middle, half = bounds.mean(axis=1), np.ptp(bounds, axis=1) / 2
+        self._half = np.where(half > 0, half, 1.0)
+        d_nodes, e_nodes = (chebyshev.chebpts1(REFERENCE_NODES) if width else np.zeros(1) for width in half)
+        table = np.empty((len(d_nodes), len(e_nodes)))
+        for row, d in enumerate(self._middle[0] + half[0] * d_nodes):
+            traffic = None
+            for column, e in enumerate(self._middle[1] + half[1] * e_nodes):
+                traffic = Traffic.of(landscape, {"d": d, "e": e}, like=traffic)
+                table[row, column] = log_reference_traffic(traffic, records.first_seen, records.n_years)
+        along_d = chebyshev.chebfit(d_nodes, table, len(d_nodes) - 1)
+        series = chebyshev.chebfit(e_nodes, along_d.T, len(e_nodes) - 1).T
+        self._series = np.zeros((3, REFERENCE_NODES, REFERENCE_NODES))
+        slopes = [chebyshev.chebder(series, axis=axis) / self._half[axis] for axis in (0, 1)]
+        for padded, terms in zip(self._series, [series, *slopes], strict=True):
+            padded[: terms.shape[0], : terms.shape[1]] = terms
+
+    def __call__(self, values: Values) -> Floats:
+        """log Qref, and its slopes in d and in e."""
+        at = (np.array([values.get("d", 0.0), values.get("e", 0.0)]) - self._middle) / self._half
+        in_d, in_e = np.cos(np.arccos(at.clip(-1, 1))[:, None] * np.arange(REFERENCE_NODES))
+        return np.asarray(self._series @ in_e @ in_d)
+
+
+class Target:
+    """All that stays the same while the chains run."""
+
+    def __init__(self, landscape: Landscape, records: Records, model: Model) -> None:
+        self.landscape, self.records, self.model = landscape, records, model
+        self.n_years = records.n_years
+        self.priors = model.priors_for(landscape, presence_only=records.presence_only)
+        self.space = Space(self.priors)
+        self.reference = ReferenceTraffic(landscape, records, self.priors) if model.link == "exp" else None
+        self.neighbours: tuple[NDArray[np.int32], NDArray[np.uint8]] = (
+            (landscape.neighbours.index, landscape.neighbours.ring)
+            if model.kind == "local"
+            else (np.empty((landscape.n_sites, 0), np.int32), np.empty((landscape.n_sites, 0), np.uint8))
+        )
+        # Rows are the possible years of invasion, 0 to n_years + 1.
+        years = np.arange(self.n_years + 2)[:, None]
+        unseen_yet = years[:-1] < records.first_seen
+        self.misses = np.zeros((self.n_years + 2, landscape.n_sites), np.intp)
+        self.misses[:-1] = np.cumsum((records.blanks * unseen_yet)[::-1], axis=0)[::-1]
+        self._possible = (years <= records.first_seen).astype(float)
+        if records.stated_misses is not None:
+            self._possible[:-1] *= np.cumprod(np.where(unseen_yet, records.stated_misses, 1.0)[::-1], axis=0)[::-1]
+        self._powers = np.arange(self.misses.max() + 1)
+        self.certain_misses = records.blanks_after_detection
+        self.detection_at = self.space.names.index("detection") if "detection" in self.space.names else None
+        self.hazard_parameters = np.flatnonzero([name != "detection" for name in self.space.names])
+        self._fixed_unseen = self.unseen(self.space.fixed["detection"]) if self.detection_at is None else None
+
+    def unseen(self, detection: float) -> Floats:
+        """(n_years + 2, sites): for each year of invasion, the chance of the blanks before the first detection."""
+        return np.asarray(((1 - detection) ** self._powers).take(self.misses) * self._possible)
+
+    def at(self, x: Floats, *, like: Point | None = None) -> Point:
+        """The model at x. `like` lends its traffic if d and e are the same."""
+        values = self.space.values(x)
+        if self.reference:
+            values["log_q_ref"] = self.reference(values)[0]
+        same = like is not None and all(like.values.get(name) == values.get(name) for name in ("d", "e"))
+        traffic = like.dynamics.traffic if like and same else None
+        return Point(self, x, values, Dynamics.of(self.landscape, self.model, values, traffic=traffic))
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """One value of the parameters, with what follows from it."""
+
+    target: Target
+    x: Floats
+    values: dict[str, float]
+    dynamics: Dynamics
+
+    @cached_property
+    def unseen(self) -> Floats:
+        fixed = self.target._fixed_unseen
+        return self.target.unseen(self.values["detection"]) if fixed is None else fixed
+
+    @property
+    def kernel(self) -> Floats:
+        return np.zeros(RINGS + 1) if self.dynamics.local is None else self.dynamics.local.by_ring
+
+    @property
+    def log_finds(self) -> float:
+        """The log chance of the records from each first detection on, which no history changes."""
+        if self.target.detection_at is None:
+            return 0.0
+        log_odds = self.x[self.target.detection_at]
+        finds, misses = self.target.records.finds, self.target.certain_misses
+        return float(finds * log_odds - (finds + misses) * np.logaddexp(0, log_odds))
+
+    def with_detection(self, log_odds: float) -> Point:
+        x = self.x.copy()
+        x[self.target.detection_at] = log_odds
+        return Point(self.target, x, self.values | {"detection": 1 / (1 + math.exp(-log_odds))}, self.dynamics)

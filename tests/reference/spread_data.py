@@ -1,0 +1,54 @@
+"""The reference data sets as landscapes and records, for the tests and the benchmark."""
+
+import numpy as np
+import polars as pl
+
+from propagule.spread.landscape import make_landscape
+from propagule.spread.records import detections, surveys
+
+
+def _landscape(folder, size, travellers, covariates=(), **options):
+    sites, origins = pl.read_csv(folder / "sites.csv"), pl.read_csv(folder / "origins.csv")
+    return make_landscape(
+        sites["site_id"],
+        sites.select("x_km", "y_km").to_numpy(),
+        sites[size],
+        origin_ids=origins["origin_id"],
+        origin_xy=origins.select("x_km", "y_km").to_numpy(),
+        travellers=origins[travellers],
+        covariates=sites.select(*covariates).to_dict(),
+        **options,
+    )
+
+
+def _surveyed(folder, landscape, start, until):
+    rows = pl.read_csv(folder / "surveys.csv")
+    return landscape, surveys(landscape, rows["site_id"], rows["year"], rows["detected"], start=start, until=until)
+
+
+def bythotrephes(shared):
+    folder = shared / "spread/bythotrephes_2eb"
+    return _surveyed(folder, _landscape(folder, "area_ha", "population", distance_offset_km=5), 1989, 2009)
+
+
+def simulated_1646(shared):
+    folder = shared / "spread/simulated_1646"
+    covariates = [pl.col(f"env_{k}").alias(str(k)) for k in range(1, 14)]
+    return _surveyed(folder, _landscape(folder, "area_ha", "trips", covariates, distance_offset_km=5), 1989, 2009)
+
+
+def lanternfly(shared, until=2020):
+    folder = shared / "spread/lanternfly"
+    landscape = _landscape(folder, "largest_town", "population", size_offset=500, distance_offset_km=20)
+    return _surveyed(folder, landscape, 2014, until)
+
+
+def zebra_mussel(shared, until=2016):
+    folder = shared / "spread/minnesota_zebra_mussel"
+    covariates = [pl.col("ramps") > 0, pl.col("highway_km").log1p(), pl.col("lakes_within_10").log()]
+    landscape = _landscape(folder, "area_ha", "population", covariates, distance_offset_km=15)
+    rows = pl.read_csv(folder / "detections.csv")
+    years = rows["year_confirmed"].cast(float).fill_null(np.nan)
+    return landscape, detections(
+        landscape, rows["site_id"], years, start=2005, until=until, suspected=rows["year_listed"]
+    )
