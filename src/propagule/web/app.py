@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -11,27 +13,37 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from propagule.errors import InputError
-from propagule.web import scouting, transfers
+from propagule.web import form_pages, run_pages, live_network, scouting, transfers
 from propagule.web.guards import MOST_UPLOAD_BYTES, Guards
+from propagule.web.jobs import Jobs
 from propagule.web.shell import Tool, page
 from propagule.web.workspace import Workspace
 
-TOOLS: list[Tool] = [scouting.TOOL]
+TOOLS: list[Tool] = [live_network.TOOL, scouting.TOOL]
 
 
 def create_app(folder: Path, *, token: str, port: int, most_upload_bytes: int = MOST_UPLOAD_BYTES) -> FastAPI:
     # The pages that FastAPI makes to describe itself load scripts from the web.
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, lifespan=_lifespan)
     app.state.workspace = Workspace(folder)
+    app.state.jobs = Jobs(app.state.workspace)
     app.state.tools = TOOLS
     app.state.most_upload_bytes = most_upload_bytes
     app.add_middleware(Guards, token=token, port=port, most_upload_bytes=most_upload_bytes)
     for kind in (InputError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    for router in (transfers.router, *(tool.router for tool in TOOLS)):
+    for router in (form_pages.router, run_pages.router, transfers.router, *(tool.router for tool in TOOLS)):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("propagule.web", "static")]))
     return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        app.state.jobs.close()
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -85,7 +85,6 @@ def sheet_of(plan: Plan) -> dict[str, Any]:
         ],
         "boutSize": plan.bout_size,
         "maxUnits": plan.max_units,
-        "reach": 3 * plan.performance.mean_units[1],
         "proportion": model.proportion,
         "clustered": model.clustered,
         "items": model.items,

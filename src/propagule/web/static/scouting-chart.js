@@ -16,7 +16,9 @@ export function scoutingChart(plan, checks, width) {
     rows = [0, end].map((x) => [x, Math.abs(below) < 1e100 ? below : null, Math.abs(above) < 1e100 ? above : null]);
     course = used.map((check) => [check.bout + 1, check.value]);
   } else {
-    const reach = Math.max(plan.reach, (checks.at(-1)?.units ?? 0) * 1.2);
+    // Only the stretch near the field is drawn, or the gap between the lines would be too thin to read.
+    const bothLines = plan.lines.find((row) => !row.includes(null)) ?? plan.lines.at(-1);
+    const reach = 1.6 * Math.max(bothLines[0], 2 * plan.boutSize, checks.at(-1)?.units ?? 0);
     const shown = plan.lines.filter((row, i) => plan.seasonal || i < 2 || plan.lines[i - 1][0] < reach);
     rows = shown.map(([units, below, above], i) => [plan.seasonal ? i + 1 : units, below, above]);
     course = [[0, 0], ...checks.map((check) => (plan.seasonal ? [check.bout + 1, check.value] : [check.units, check.total]))];

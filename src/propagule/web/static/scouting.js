@@ -213,7 +213,8 @@ function record(bout) {
   const index = field().correction?.index ?? field().bouts.length;
   const now = new Date();
   const bouts = [...field().bouts];
-  bouts[index] = { date: new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 10), ...bout };
+  const today = new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 10);
+  bouts[index] = { ...bout, date: bout.date || today };
   const { refusal } = outcome(bouts);
   if (refusal?.bout === index) return showFaults([["count-0", refusal.message]]);
   replaceBouts(bouts);
