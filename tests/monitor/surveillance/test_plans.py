@@ -88,7 +88,7 @@ def test_aiming_at_freedom_moves_effort_to_a_zone_not_yet_covered():
 
 
 def test_luck_in_the_draws_does_not_flatter_the_plan():
-    """All sites are alike, so no choice beats 20 x 2%. On the draws that chose them, the best 20 show over twice that."""
+    """All sites are alike, so no choice beats 20 x 2%. On the draws that chose them, 20 show over twice that."""
     plan = monitor.surveillance_plan(np.random.default_rng(0).random((400, 3000)) < 0.02, budget=20, sensitivity=1)
     assert plan.expected_finds == pytest.approx(0.4, abs=0.13)  # Three standard errors.
     assert "not clearly better than equal effort" in " ".join(plan.cautions())

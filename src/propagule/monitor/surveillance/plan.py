@@ -189,7 +189,7 @@ class SurveillancePlan(Result):
         )
 
     def by_zone(self) -> pl.DataFrame:
-        """Each zone's effort, its confidence, and its chance of freedom before and after a survey that finds nothing."""
+        """Each zone's effort, its confidence, and its chance of freedom before and after a clean survey."""
         import polars as pl
 
         def total(values: Floats | Ints) -> Floats:

@@ -43,6 +43,7 @@ def surveillance_plan(
     stations: ArrayLike = 0,
     detectable: float = 1.0,
     p_present: float = 1.0,
+    p_invaded: ArrayLike | None = None,
     seed: int = 0,
 ) -> SurveillancePlan:
     """Choose the sites, weeks and numbers of units that make the most of a budget.
@@ -73,6 +74,8 @@ def surveillance_plan(
         The share of invaded sites at which enough effort would find the pest.
     p_present
         The chance that the pest has arrived at all, if the draws take that as given.
+    p_invaded
+        Each site's chance, to choose by, if a less noisy one is at hand. It must not use the second half of the draws.
 
     Examples
     --------
@@ -92,14 +95,14 @@ def surveillance_plan(
     open_sites = np.flatnonzero((_per_site("accessible", accessible, ids, most=1) > 0) & ~is_known)
     _check_budget(budget, effort, open_sites)
     names, zone = _zones(zones, draws.shape)
-    choosing, judging = np.array_split(draws & ~is_known, 2)
+    choosing, judging = np.split(draws & ~is_known, [len(draws) // 2])
 
-    p_invaded = choosing.mean(axis=0)
-    units, shortfall = _choose(choosing, p_invaded, open_sites, zone, effort, budget, aim)
+    chances = choosing.mean(axis=0) if p_invaded is None else _per_site("chance of invasion", p_invaded, ids, most=1)
+    units, shortfall = _choose(choosing, chances, open_sites, zone, effort, budget, aim)
     searches = {EQUAL: _equal_effort(open_sites, effort, budget)}
     if sizes is not None:
         largest = open_sites[np.argsort(-_per_site("size", sizes, ids)[open_sites], kind="stable")]
-        searches[LARGEST] = _in_order(largest, p_invaded, effort, budget)
+        searches[LARGEST] = _in_order(largest, chances, effort, budget)
     held_out = Draws(judging, zone, len(names), p_present)
     own, *others = (
         Strategy(Assessment(held_out, search), visited, cost)

@@ -144,7 +144,7 @@ class Freedom(Result):
             notes.append(f"At the top of the range of introduction, the target would not be met{self._in(unsure)}.")
         if self.unfilled:
             notes.append(
-                f"{self.unfilled:,} of the {counted(self.planned, 'planned visit')} have no result, and add no evidence."
+                f"{self.unfilled:,} of the {counted(self.planned, 'planned visit')} have no result and add nothing."
             )
         if self.planned:
             notes.append(

@@ -1,0 +1,152 @@
+"""Where every decision starts: draws of the invasion as it stands, each with the dynamics that carry it on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from propagule.arrays import Flags, Floats
+from propagule.errors import InputError
+from propagule.parallel import Workers, stream_jobs
+from propagule.spread.dynamics import Dynamics
+from propagule.spread.forward import simulate_years
+from propagule.spread.posterior import Fit
+from propagule.spread.records import MOST_YEARS
+from propagule.text import listing
+
+Answer = TypeVar("Answer")
+Source: TypeAlias = Fit
+FEWEST_DRAWS = 40
+MOST_CELLS = 5 * 10**8
+"""Draws times sites, where each is kept."""
+_DRAWS_A_JOB = 20
+
+
+class Draw(NamedTuple):
+    dynamics: Dynamics
+    invaded: Flags
+    luck: tuple[int, int]
+
+
+def known_sites(source: Source) -> Flags:
+    return source.records.detected
+
+
+def last_year(source: Source) -> int:
+    return source.records.until
+
+
+def _draws(source: Source, numbers: range, count: int, seed: int) -> Iterator[Draw]:
+    """Past the source's own draws, each is used several times running, so that the two halves share none."""
+    held = -1
+    for number in numbers:
+        if (index := number * min(count, source.n_draws) // count) != held:
+            held, dynamics, invaded = index, source.dynamics(index), source.invaded(index)
+        yield Draw(dynamics, invaded, (seed, number))
+
+
+def _job(work: Callable[[Iterator[Draw]], Answer], source: Source, count: int, seed: int, numbers: range) -> Answer:
+    return work(_draws(source, numbers, count, seed))
+
+
+@dataclass(frozen=True)
+class Run:
+    """A number of draws from a source, and where to work through them."""
+
+    source: Source
+    draws: int
+    seed: int
+    workers: Workers
+
+    def __post_init__(self) -> None:
+        if self.draws < FEWEST_DRAWS:
+            raise InputError(f"{self.draws} draws are too few to show the uncertainty. Give {FEWEST_DRAWS} or more.")
+
+    @property
+    def halves(self) -> tuple[range, range]:
+        """Draws to choose with and draws to judge with, since a choice looks too good on those that made it."""
+        return range(self.draws // 2), range(self.draws // 2, self.draws)
+
+    def stream(
+        self, work: Callable[[Iterator[Draw]], Answer], label: str, part: range | None = None
+    ) -> Iterator[Answer]:
+        """`work` on one batch of draws after another."""
+        part = part or range(self.draws)
+        jobs = [part[first : first + _DRAWS_A_JOB] for first in range(0, len(part), _DRAWS_A_JOB)]
+        return stream_jobs(
+            partial(_job, work, self.source, self.draws, self.seed), jobs, workers=self.workers, label=label
+        )
+
+    def mean(self, work: Callable[[Draw], Floats], label: str, part: range | None = None) -> Floats:
+        return np.asarray(sum(self.stream(partial(_total, work), label, part))) / len(part or range(self.draws))
+
+
+def _total(work: Callable[[Draw], Floats], draws: Iterator[Draw]) -> Floats:
+    return np.asarray(sum(map(work, draws)))
+
+
+def per_site(name: str, given: ArrayLike, source: Source, *, most: float = np.inf, zero: bool = True) -> Floats:
+    """One value for every site, or a value for each."""
+    ids = source.landscape.site_ids
+    try:
+        values = np.broadcast_to(np.asarray(given, dtype=float), len(ids))
+    except (TypeError, ValueError):
+        raise InputError(f"Give one {name}, or one for each of the {len(ids):,} sites.") from None
+    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0 if zero else values > 0) & (values <= most)))):
+        place = f" at {listing((ids[site] for site in bad), most=4)}" * (len(bad) < len(ids))
+        span = f"from 0 to {most:g}" if np.isfinite(most) else "of 0 or more" if zero else "above 0"
+        raise InputError(f"The {name} is {values[bad[0]]:g}{place}. Give a number {span}.")
+    return values
+
+
+def discounts(years: int, rate: float) -> Floats:
+    """What an amount in each of the years 1 to `years` is worth now."""
+    if not 1 <= years <= MOST_YEARS:
+        raise InputError(f"The horizon is {years} years. Give 1 to {MOST_YEARS}.")
+    if not 0 <= rate < 1:
+        raise InputError(f"The discount rate is {rate:g}. Give a proportion, such as 0.03 for 3% a year.")
+    return np.asarray((1 + rate) ** -np.arange(1.0, years + 1))
+
+
+class Outlook(NamedTuple):
+    """What a surveillance plan needs to know of the invasion in one year."""
+
+    invaded: Flags
+    """Draws by sites."""
+    p_invaded: Floats
+    """From the first half of the draws alone, and with less noise than their mean."""
+    known: Flags
+
+
+def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, workers: Workers = None) -> Outlook:
+    """Joint draws of the sites that are invaded by the end of `year`, whether or not they have been seen to be."""
+    first, sites = last_year(source), source.landscape.n_sites
+    if not first <= year <= first + MOST_YEARS:
+        raise InputError(
+            f"The year is {year}, but the spread model starts from {first}. Give that year or a later one."
+        )
+    if draws * sites > MOST_CELLS:
+        raise InputError(f"{draws:,} draws of {sites:,} sites is past the limit. Use {MOST_CELLS // sites:,} or fewer.")
+    run, invaded, total, done = (
+        Run(source, draws, seed, workers),
+        np.empty((draws, sites), bool),
+        np.zeros((2, sites)),
+        0,
+    )
+    for half, part in enumerate(run.halves):
+        for rows, chances in run.stream(partial(_invaded_after, year - first), "Simulating spread", part):
+            invaded[done : done + len(rows)] = rows
+            total[half] += chances
+            done += len(rows)
+    return Outlook(invaded, (total[0] / len(run.halves[0])).clip(max=1), known_sites(source))
+
+
+def _invaded_after(years: int, draws: Iterator[Draw]) -> tuple[Flags, Floats]:
+    futures = [simulate_years(draw.dynamics, draw.invaded, years, luck=draw.luck) for draw in draws]
+    chances = sum((future.year == 0) + future.chance.sum(axis=0) for future in futures)
+    return np.array([future.year <= years for future in futures]), np.asarray(chances)

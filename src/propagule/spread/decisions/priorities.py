@@ -1,0 +1,142 @@
+"""Where to look next: at the sites whose unseen invasion would do most harm, for the cost of looking."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from propagule.amounts import amount
+from propagule.arrays import Flags, Floats, Ints, ratio
+from propagule.errors import InputError
+from propagule.parallel import Workers
+from propagule.result import Result
+from propagule.spread.decisions.outset import Draw, Run, Source, discounts, known_sites, last_year, per_site
+from propagule.spread.decisions.selection import down_the_list
+from propagule.spread.forward import simulate_years
+from propagule.spread.landscape import Landscape
+from propagule.text import counted, listing, percent
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SurveyPriorities(Result):
+    """Arrays have a value for each site."""
+
+    landscape: Landscape
+    known: Flags
+    year: int
+    """Of the survey."""
+    horizon_years: int
+    p_undetected: Floats
+    """That the site is invaded by the end of that year, and not known to be now."""
+    onward_loss: Floats
+    """The discounted loss elsewhere that the site would cause after that year, if it were invaded."""
+    detection: Floats
+    cost: Floats
+    budget: float
+
+    @property
+    def value(self) -> Floats:
+        """The expected onward loss of what a survey finds, which is the most that containing it could save."""
+        return self.p_undetected * self.detection * self.onward_loss
+
+    @cached_property
+    def order(self) -> Ints:
+        """The sites not known to be invaded, by value for cost."""
+        sites = np.flatnonzero(~self.known)
+        return sites[np.argsort(-(self.value / self.cost)[sites], kind="stable")]
+
+    @cached_property
+    def sites(self) -> Ints:
+        """Those to survey."""
+        return down_the_list(self.order[self.value[self.order] > 0], self.cost, self.budget)
+
+    @property
+    def expected_finds(self) -> float:
+        return float((self.p_undetected * self.detection)[self.sites].sum())
+
+    @property
+    def share_covered(self) -> float:
+        """Of the onward loss from all unseen invasions."""
+        return float(self.value[self.sites].sum() / (self.p_undetected @ self.onward_loss))
+
+    def to_frame(self) -> pl.DataFrame:
+        import polars as pl
+
+        order = self.order
+        figures = {name: getattr(self, name)[order] for name in ("p_undetected", "detection", "onward_loss", "cost")}
+        keys = {"rank": np.arange(1, len(order) + 1), "site_id": pl.Series(self.landscape.site_ids)[order]}
+        verdict = {"value_per_cost": (self.value / self.cost)[order], "chosen": np.isin(order, self.sites)}
+        return pl.DataFrame(keys | figures | verdict)
+
+    def headline(self) -> str:
+        first = listing(self.landscape.site_ids[site] for site in self.sites[:3])
+        return (
+            f"In {self.year}, survey {counted(len(self.sites), 'site')}, starting with {first}, for "
+            f"{amount(self.cost[self.sites].sum())} of the budget of {amount(self.budget)}. Expect to find the pest at "
+            f"{amount(self.expected_finds)} of them. Those finds account for about {percent(self.share_covered)} of "
+            f"the loss that unseen invasions would pass on within {counted(self.horizon_years, 'year')}."
+        )
+
+
+def survey_priorities(
+    source: Source,
+    *,
+    budget: float,
+    detection: ArrayLike = 0.8,
+    cost: ArrayLike = 1.0,
+    loss: ArrayLike = 1.0,
+    years: int = 10,
+    discount_rate: float = 0.03,
+    draws: int = 500,
+    seed: int = 0,
+    workers: Workers = None,
+) -> SurveyPriorities:
+    """Rank sites for next year's survey by P(invaded, unseen) x detection x onward loss / cost.
+
+    The onward loss is the first-order effect of one site, as a source, on the discounted loss at all others over
+    `years`. It counts later generations, and leaves out sites that would have been invaded anyway. One pass backwards
+    through each simulated future gives it for every site at once.
+    """
+    worth, losses = discounts(years, discount_rate), per_site("loss", loss, source)
+    prices, chances = (
+        per_site("survey cost", cost, source, zero=False),
+        per_site("detection", detection, source, most=1),
+    )
+    if years < 2:
+        raise InputError(
+            "A site found next year passes the pest on only after that. Give a horizon of 2 years or more."
+        )
+    p_invaded, onward = Run(source, draws, seed, workers).mean(partial(_stakes, losses, worth), "Tracing onward loss")
+    known, year = known_sites(source), last_year(source) + 1
+    result = SurveyPriorities(source.landscape, known, year, years, p_invaded * ~known, onward, chances, prices, budget)
+    if not len(result.sites):
+        raise InputError(
+            f"A budget of {budget:g} buys no survey that could avoid a loss. Check the costs, losses and detection."
+        )
+    return result
+
+
+def _stakes(loss: Floats, worth: Floats, draw: Draw) -> Floats:
+    """For each site: its chance of being invaded by the end of year 1, and its onward loss from year 2."""
+    dynamics, traffic, years = draw.dynamics, draw.dynamics.traffic, len(worth)
+    future = simulate_years(dynamics, draw.invaded, years, luck=draw.luck)
+    to_itself = traffic.shares() ** 2 @ traffic.travellers
+    # `stake` is the further loss if a site fell this year and not when it did; `sent` is what it passes on in a year.
+    stake, sent, onward = np.zeros((3, len(loss)))
+    for year in range(years, 1, -1):
+        stake = (future.year > year) * (worth[year - 1] * loss + sent + stake)
+        pressure = dynamics.pressure((future.year < year).astype(float))
+        per_pressure = stake * dynamics.c * ratio(pressure**dynamics.c, pressure, undefined=0)
+        per_trip = per_pressure * dynamics.per_traffic
+        sent = (traffic.arrivals(per_trip) - to_itself * per_trip).clip(0)
+        if dynamics.local is not None:
+            sent += dynamics.local.onward(per_pressure * dynamics.per_local)
+        onward += sent
+    return np.array([draw.invaded + future.chance[0], onward])
