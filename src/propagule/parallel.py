@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import pickle
 import signal
 import sys
+import time
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar, copy_context
@@ -22,10 +24,14 @@ from propagule import progress
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 Workers: TypeAlias = int | Executor | None
-"""A number of threads, an executor of the caller's own, or None for every core."""
+"""A number of cores, an executor of the caller's own, or None for every core."""
 
 # Enough that a slow job seldom leaves a worker idle, and few enough that waiting answers take little memory.
 _JOBS_AHEAD_PER_WORKER = 3
+# A process takes about a second to start and load its libraries.
+_REPAYS_A_PROCESS_S = 2.0
+_TRIAL_S = 0.1
+_IDLE_S = 30
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 _cluster: ContextVar[Pool | None] = ContextVar("cluster", default=None)
@@ -81,18 +87,30 @@ class _Threads(Pool):
 
 
 class _Processes(Pool):
-    """They start with the first job, and again after one has crashed."""
+    """Local processes for one `work`. They start with the first job, and again after one of them has crashed."""
 
     def __init__(self, slots: int) -> None:
-        self._slots, self.started = slots, False
+        self._slots = slots
+        self._executor: Any = None
 
     def starter(self, work: Callable[[Job], Answer]) -> Callable[[Job], Future[Answer]]:
-        def start(job: Job) -> Future[Answer]:
-            from loky import get_reusable_executor
+        import cloudpickle
+        from loky import BrokenProcessPool, ProcessPoolExecutor
 
-            self.executor = get_reusable_executor(self._slots, initializer=_leave_interrupts_to_parent, env=_ONE_THREAD)
-            self.started = True
-            return self.executor.submit(work, job)
+        packed = cloudpickle.dumps(work)
+
+        def start(job: Job) -> Future[Answer]:
+            if self._executor is None:
+                # With a timeout, the processes end by themselves if this one is killed.
+                self._executor = ProcessPoolExecutor(
+                    self._slots, timeout=_IDLE_S, initializer=_receive, initargs=(packed,), env=_ONE_THREAD
+                )
+            try:
+                future: Future[Answer] = self._executor.submit(_run_received, job)
+            except BrokenProcessPool:
+                self.close()
+                return start(job)
+            return future
 
         return start
 
@@ -101,12 +119,28 @@ class _Processes(Pool):
 
         try:
             return future.result()
-        except BrokenProcessPool:
-            raise OSError("a worker process ended abruptly, perhaps for lack of memory; try fewer --workers") from None
+        except BrokenProcessPool as error:
+            raise OSError("a worker process ended abruptly, perhaps for lack of memory; try fewer --workers") from error
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
 
 
-def _leave_interrupts_to_parent() -> None:
+_received: Callable[[Any], Any]
+"""In a local worker process, its work."""
+
+
+def _receive(packed: bytes) -> None:
+    global _received
+    # Ctrl-C reaches every process, and the parent ends these.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _received = pickle.loads(packed)
+
+
+def _run_received(job: object) -> Any:
+    return _received(job)
 
 
 @contextmanager
@@ -115,12 +149,8 @@ def processes(workers: int | None) -> Iterator[Pool]:
     if cluster := _cluster.get():
         yield cluster
         return
-    pool = _Processes(workers or cores())
-    try:
+    with closing(_Processes(workers or cores())) as pool:
         yield pool
-    finally:
-        if pool.started:
-            pool.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
 
 @contextmanager
@@ -155,42 +185,51 @@ def _itself(value: Answer) -> Answer:
 
 
 def stream_jobs(
-    work: Callable[[Job], Answer], jobs: Sequence[Job], *, workers: Workers, label: str
+    work: Callable[[Job], Answer], jobs: Sequence[Job], *, workers: Workers, label: str, holds_gil: bool = False
 ) -> Generator[Answer, None, None]:
     """Yield `work` applied to each job. Give each job its own random stream, so that order does not matter.
 
-    Large data that all jobs share belongs in `work`, which a cluster is sent once. Jobs start only a few ahead of
-    the answer that is due. Jobs within a job run in turn, as waiting for a free worker could wait for ever.
+    Large data that all jobs share belongs in `work`, which another process is sent once. Jobs start only a few
+    ahead of the answer that is due. Jobs within a job run in turn, as waiting for a free worker could take for ever.
+
+    Parameters
+    ----------
+    holds_gil
+        Whether the work spends so long in Python itself that threads take turns. It then moves to local processes,
+        if it lasts long enough to repay their start.
     """
-    with one_blas_thread(), _pool(workers, len(jobs)) as pool:
-        answers = (work(job) for job in jobs) if pool is None else _in_order(pool, work, jobs)
-        with closing(answers):
-            yield from progress.track(answers, label, len(jobs))
+    with one_blas_thread(), closing(_answers(work, jobs, workers, holds_gil)) as answers:
+        yield from progress.track(answers, label, len(jobs))
 
 
-def run_jobs(work: Callable[[Job], Answer], jobs: Sequence[Job], *, workers: Workers, label: str) -> list[Answer]:
+def run_jobs(
+    work: Callable[[Job], Answer], jobs: Sequence[Job], *, workers: Workers, label: str, holds_gil: bool = False
+) -> list[Answer]:
     """All the answers of `stream_jobs`."""
-    return list(stream_jobs(work, jobs, workers=workers, label=label))
+    return list(stream_jobs(work, jobs, workers=workers, label=label, holds_gil=holds_gil))
 
 
-@contextmanager
-def _pool(workers: Workers, jobs: int) -> Iterator[Pool | None]:
-    if jobs <= 1 or _inside_job.get():
-        yield None
+def _answers(
+    work: Callable[[Job], Answer], jobs: Sequence[Job], workers: Workers, holds_gil: bool
+) -> Generator[Answer, None, None]:
+    as_job = partial(_as_job, work)
+    if len(jobs) <= 1 or _inside_job.get():
+        yield from map(work, jobs)
     elif isinstance(workers, Executor):
-        yield Pool(workers, getattr(workers, "_max_workers", cores()))
+        yield from _in_order(Pool(workers, getattr(workers, "_max_workers", cores())), as_job, jobs)
     elif cluster := _cluster.get():
-        yield cluster
-    elif (threads := min(workers or cores(), jobs)) == 1:
-        yield None
+        yield from _in_order(cluster, as_job, jobs)
+    elif (slots := min(workers or cores(), len(jobs))) == 1:
+        yield from map(work, jobs)
     else:
-        with ThreadPoolExecutor(threads) as executor:
-            yield _Threads(executor, threads)
+        with ThreadPoolExecutor(slots) as executor:
+            yield from (_timed_first if holds_gil else _in_order)(_Threads(executor, slots), as_job, jobs)
 
 
-def _in_order(pool: Pool, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> Generator[Answer, None, None]:
-    starts = map(pool.starter(partial(_as_job, work)), jobs)
-    running: deque[Future[Answer]] = deque()
+def _in_order(
+    pool: Pool, work: Callable[[Job], Answer], jobs: Iterable[Job], under_way: Iterable[Future[Answer]] = ()
+) -> Generator[Answer, None, None]:
+    starts, running = map(pool.starter(work), jobs), deque(under_way)
     try:
         running.extend(islice(starts, _JOBS_AHEAD_PER_WORKER * pool.slots()))
         while running:
@@ -201,6 +240,23 @@ def _in_order(pool: Pool, work: Callable[[Job], Answer], jobs: Sequence[Job]) ->
     finally:
         for future in running:
             future.cancel()
+
+
+def _timed_first(threads: Pool, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> Generator[Answer, None, None]:
+    """Time the first jobs one by one, and give the rest to as many processes as they would repay."""
+    start, done, spent_s, under_way = threads.starter(work), 0, 0.0, []
+    while done < len(jobs) and spent_s < _TRIAL_S and not under_way:
+        began, future = time.perf_counter(), start(jobs[done])
+        is_over = wait([future], _REPAYS_A_PROCESS_S / 2).done
+        done, spent_s = done + 1, spent_s + time.perf_counter() - began
+        if is_over:
+            yield future.result()
+        else:
+            under_way.append(future)
+    rest = jobs[done:]
+    repaid = len(rest) if under_way else int(len(rest) * spent_s / done / _REPAYS_A_PROCESS_S)
+    with closing(_Processes(min(threads.slots(), repaid))) as pool:
+        yield from _in_order(pool if repaid > 1 else threads, work, rest, under_way)
 
 
 def _as_job(work: Callable[[Job], Answer], job: Job) -> Answer:

@@ -244,7 +244,7 @@ def _assess(
     all_scores, errors = [], []
     kept: list[Floats] = []
     p = np.empty(len(hours))
-    with closing(stream_jobs(_Fold(using), jobs, workers=workers, label=label)) as answers:
+    with closing(stream_jobs(_Fold(using), jobs, workers=workers, label=label, holds_gil=True)) as answers:
         for done, (test, held_out) in enumerate(answers, start=1):
             p[test] = held_out
             if done % folds == 0:

@@ -149,4 +149,4 @@ def run_refits(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: Work
             except InputError as error:
                 raise InputError(f"{label} left records that the method cannot use. {error}") from None
 
-    return run_jobs(quietly, jobs, workers=workers, label=label)
+    return run_jobs(quietly, jobs, workers=workers, label=label, holds_gil=True)

@@ -108,7 +108,8 @@ def fit_maxent(
         rows = presence_rows[subset]
         return solve(design, rows, background_rows, regularisation * design.penalties(rows))
 
-    fits = run_jobs(fit, subsets or [np.arange(len(presences))], workers=workers, label="Fitting the niche")
+    subsets = subsets or [np.arange(len(presences))]
+    fits = run_jobs(fit, subsets, workers=workers, label="Fitting the niche", holds_gil=True)
     coefficients = np.array([each for each, _ in fits])
     used = np.flatnonzero(coefficients.any(axis=0))
     features, coefficients = tuple(design.features[number] for number in used), coefficients[:, used]

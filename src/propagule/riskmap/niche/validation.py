@@ -77,7 +77,8 @@ def validate(
         return fit(values[present & ~held], values[~present & ~held]).suitability(values)
 
     results, standing, missed = [], [], []
-    for held, index in zip(usable, run_jobs(predict, usable, workers=workers, label="Testing the niche"), strict=True):
+    indices = run_jobs(predict, usable, workers=workers, label="Testing the niche", holds_gil=True)
+    for held, index in zip(usable, indices, strict=True):
         tested, background = index[present & held], np.sort(index[~present])
         below = np.searchsorted(background, tested, "left") + np.searchsorted(background, tested, "right")
         standing.append(below / (2 * len(background)))
