@@ -1,5 +1,5 @@
 """The flight commands."""
 
-from propagule.commands.flight import fit, predict, update
+from propagule.commands.flight import exposure, fit, predict, prepare, update
 
-COMMANDS = (*fit.COMMANDS, *predict.COMMANDS, *update.COMMANDS)
+COMMANDS = (*prepare.COMMANDS, *fit.COMMANDS, *predict.COMMANDS, *update.COMMANDS, *exposure.COMMANDS)

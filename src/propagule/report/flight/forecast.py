@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from propagule.flight import FlightModel, Forecast
 from propagule.flight.forecast import NO_FLIGHT, POSSIBLE, UNKNOWN
-from propagule.flight.statements import spans_text, threshold_text
+from propagule.flight.statements import seen_text, threshold_text
 from propagule.report.flight.assessment import LIMITS, METHODS
+from propagule.report.flight.day_map import MOST_DAYS, day_cells, heat_map
 from propagule.report.flight.figures import MOST_HOURS, MOST_SITES, forecast_lines
-from propagule.report.page import Chart, Report, Table
+from propagule.report.page import Block, Chart, Report, Table
 from propagule.text import percent
 
+DERIVED = (
+    "The predictors were worked out from the weather as `flight prepare` works them out, and are in hours.csv. Each "
+    "time ends its record's interval, unless its column is called hour_start. With one reading an hour, the maximum "
+    "temperature is the warmer of the readings at the hour's two ends."
+)
+_HEADINGS = {
+    "row": "Row",
+    "site": "Site",
+    "hour_start": "Hour from",
+    "start": "From",
+    "end": "To",
+    "hours": "Hours",
+    "p_flight": "Chance of flight",
+    "highest_p_flight": "Highest chance in an hour",
+    "caution": "Caution",
+}
 
-def forecast_report(forecast: Forecast, model: FlightModel, weather: pl.DataFrame) -> Report:
-    """`weather` holds the rows that were forecast."""
-    keys = weather.select(name for name in ("site", "hour_start") if name in weather.columns)
-    rows = forecast.to_frame().hstack(keys) if keys.width else forecast.to_frame().with_row_index("row", 1)
-    calls = {call: int((rows["call"] == call).sum()) for call in (POSSIBLE, NO_FLIGHT, UNKNOWN)}
-    per_site = rows["site"].value_counts()["count"].to_list() if "site" in rows.columns else [len(rows)]
-    cut = len(per_site) > MOST_SITES or max(per_site) > MOST_HOURS
-    shown = f" Up to {MOST_SITES} sites and their first {MOST_HOURS} hours are drawn; predictions.csv has all." * cut
-    headings = {
-        "row": "Row",
-        "site": "Site",
-        "hour_start": "Hour from",
-        "p_flight": "Chance of flight",
-        "caution": "Caution",
-    }
-    likeliest = rows.sort("p_flight", descending=True, maintain_order=True).head(10)
+
+def forecast_report(forecast: Forecast, model: FlightModel, *, unsupplied: Sequence[str], raw: bool) -> Report:
+    calls = {call: int((forecast.calls == call).sum()) for call in (POSSIBLE, NO_FLIGHT, UNKNOWN)}
     ranges = [
-        (name, spans_text(model.seen[name]), int(forecast.outside[name].sum()), int(forecast.missing[name].sum()))
+        (
+            name,
+            seen_text(model, name),
+            int(forecast.outside[name].sum()),
+            len(forecast.p_flight) if name in unsupplied else int(forecast.missing[name].sum()),
+        )
         for name in model.predictors
     ]
     return Report(
@@ -41,16 +52,8 @@ def forecast_report(forecast: Forecast, model: FlightModel, weather: pl.DataFram
             "hours that cannot be called": f"{calls[UNKNOWN]:,}",
             "highest chance in an hour": percent(forecast.p_flight.max()),
         },
-        {
-            "Hour by hour": [
-                Chart(forecast_lines(forecast, keys), f"The chance of flight in each hour.{shown}"),
-                Table(
-                    likeliest.select(pl.col(name).alias(title) for name, title in headings.items() if name in rows),
-                    "The hours in which flight is likeliest.",
-                    {"Chance of flight": percent},
-                ),
-            ]
-        },
+        ({"No-flight windows": _windows(forecast)} if len(forecast.timeline()) else {})
+        | {"Hour by hour": _hour_by_hour(forecast)},
         trust=[
             *(
                 [f"The model was tested on hours that it had not seen. {threshold_text(model.threshold)}"]
@@ -60,10 +63,47 @@ def forecast_report(forecast: Forecast, model: FlightModel, weather: pl.DataFram
             f"{LIMITS} The weather is taken as given, so errors in a weather forecast come on top.",
             Table(
                 pl.DataFrame(
-                    ranges, schema=["Predictor", "Values trained on", "Rows far outside", "Rows missing"], orient="row"
+                    ranges,
+                    schema=["Predictor", "Values trained on", "Hours far outside", "Hours missing"],
+                    orient="row",
                 ),
-                "How this table compares with the training data.",
+                "How this weather compares with the training data.",
             ),
         ],
-        method=[model.headline(), METHODS[model.method]],
+        method=[model.headline(), METHODS[model.method], *[DERIVED] * raw],
     )
+
+
+def _windows(forecast: Forecast) -> list[Block]:
+    cells, windows = day_cells(forecast), forecast.windows()
+    cut = cells["site"].n_unique() > MOST_SITES or (cells["day"] >= MOST_DAYS).any()
+    shown = f" Up to {MOST_SITES} sites and their first {MOST_DAYS} days are drawn; predictions.csv has all." * cut
+    chart = Chart(heat_map(forecast), f"The chance of flight by day and hour. Boxes are no-flight windows.{shown}")
+    if windows.is_empty():
+        return [chart, "No hour can be called no-flight."]
+    longest = windows.with_row_index().sort("hours", descending=True, maintain_order=True).head(20).sort("index")
+    return [
+        chart,
+        _table(longest, "The no-flight windows." if len(windows) <= 20 else "The 20 longest; windows.csv has all."),
+        "In a window, each hour's chance is low enough to be called no-flight. Small chances add up over a long "
+        "window: `flight exposure` gives the chance of any flight in it.",
+    ]
+
+
+def _hour_by_hour(forecast: Forecast) -> list[Block]:
+    keys = pl.DataFrame() if forecast.keys is None else forecast.keys
+    rows = forecast.to_frame().hstack(keys) if keys.width else forecast.to_frame().with_row_index("row", 1)
+    per_site = rows["site"].value_counts()["count"].to_list() if "site" in rows.columns else [len(rows)]
+    cut = len(per_site) > MOST_SITES or max(per_site) > MOST_HOURS
+    shown = f" Up to {MOST_SITES} sites and their first {MOST_HOURS} hours are drawn; predictions.csv has all." * cut
+    likeliest = rows.sort("p_flight", descending=True, maintain_order=True).head(10)
+    return [
+        Chart(forecast_lines(forecast, keys), f"The chance of flight in each hour.{shown}"),
+        _table(likeliest, "The hours in which flight is likeliest."),
+    ]
+
+
+def _table(rows: pl.DataFrame, caption: str) -> Table:
+    filled = [name for name in _HEADINGS if name in rows and (rows[name].cast(pl.String) != "").any()]
+    formats = dict.fromkeys([_HEADINGS["p_flight"], _HEADINGS["highest_p_flight"]], percent)
+    return Table(rows.select(pl.col(name).alias(_HEADINGS[name]) for name in filled), caption, formats)
