@@ -144,3 +144,21 @@ def test_files_that_cannot_be_opened(client, server, orchard):
     assert "study.toml" not in page.text
     (server.workspace.root.parent / "outside.toml").write_text(ORCHARD)
     assert client.post("/api/network/beliefs", json={"file": "../outside.toml"}).status_code == 400
+
+
+def test_open_decisions_follow_the_best_policy(client, server):
+    decision = """
+    nodes.Spray = { kind = "decision", states = ["no", "yes"], parents = ["Fly"] }
+    nodes.Fly = { states = ["no", "yes"], table = [0.7, 0.3] }
+    nodes.Residue = { states = ["no", "yes"], parents = ["Spray"], table = { no = [1, 0], yes = [0.5, 0.5] } }
+    [nodes.Profit]
+    kind = "utility"
+    parents = ["Spray", "Fly"]
+    table = { no = { no = 100, yes = 0 }, yes = { no = 80, yes = 70 } }
+    """
+    (server.workspace.root / "spray.toml").write_text(decision)
+    found = client.post("/api/network/beliefs", json={"file": "spray.toml"}).json()
+    assert (found["percents"][2], found["figures"][3]) == (["85%", "15%"], "expected 91")
+    asked = {"file": "spray.toml", "target": "Residue", "state": "yes"}
+    (row,) = client.post("/api/network/sensitivity", json=asked).json()["rows"]
+    assert (row["node"], row["range"]) == ("Fly", "0% to 50%")

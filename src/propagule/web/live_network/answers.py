@@ -18,7 +18,7 @@ from propagule.network.conflicts import conflict
 from propagule.network.inference import ImpossibleFindings
 from propagule.network.overview import Case, Overview, picture
 from propagule.text import counted, listing, percent
-from propagule.web.live_network.drawing import state_labels
+from propagule.web.live_network.drawing import node_labels, state_labels
 
 MOST_CELLS_EDITED = 5000
 _MOST_RANKED = 12
@@ -74,20 +74,23 @@ def _label(node: Node, state: str) -> str:
 
 
 def _explained(network: Network, findings: Mapping[str, str]) -> dict[str, Any]:
-    names = conflict(network, findings)
-    *others, last = (f"{network[name].label} = {_label(network[name], findings[name])}" for name in names)
+    names, labels = conflict(network, findings), node_labels(network)
+    *others, last = (f"{labels[name]} = {_label(network[name], findings[name])}" for name in names)
     together = f" together with {listing(others)}" if others else ""
     return {"conflict": names, "message": f"{last} is impossible{together}: the tables give that a probability of 0."}
 
 
 def sensitivity(network: Network, findings: Mapping[str, str], target: str, state: str) -> dict[str, Any]:
     """The nodes that would tell most about the target, each with the range of belief in one of its states."""
-    if undecided(network, findings) and (shown := picture(network, Case(findings)).beliefs) is not None:
-        # As for the bars, open decisions follow the best policy.
+    decisions, notes = {node.name for node in network if node.kind == "decision"}, []
+    if target in undecided(network, findings) and (shown := picture(network, Case(findings)).beliefs) is not None:
         network = network.with_nodes(shown.network)
+        notes.append("Open decisions keep to the policy that is best now. A new finding may change it.")
     found = propagule.network.sensitivity(network, target, evidence=findings)
     ranges = {row["node"]: row for row in found.influence(state).to_frame().to_dicts()}
-    telling = [row for row in found.to_frame().to_dicts() if row["percent"] > _LEAST_PERCENT]
+    telling = [
+        row for row in found.to_frame().to_dicts() if row["percent"] > _LEAST_PERCENT and row["node"] not in decisions
+    ]
     rows = [
         {
             "node": row["node"],
@@ -97,7 +100,7 @@ def sensitivity(network: Network, findings: Mapping[str, str], target: str, stat
         }
         for row in telling[:_MOST_RANKED]
     ]
-    notes = list(found.notes)
+    notes += found.notes
     if not telling:
         notes.append(f"No further finding would tell more about {found.target.label}.")
     elif len(telling) > len(rows):
@@ -122,20 +125,27 @@ def table(draft: Draft, name: str) -> dict[str, Any]:
     return about | {
         "remark": f"This table comes from the node's {listing(sources)}. Rows that you edit replace that."
         * bool(sources),
-        "parents": [parent.label for parent in parents],
+        "parents": _headings(network, parents),
         "labels": list(product(*map(state_labels, parents))),
         "rows": blank if node.table is None else node.table.reshape(-1, width).tolist(),
         "scores": _scores(draft, node) if node.states and parents else None,
     }
 
 
+def _headings(network: Network, nodes: list[Node]) -> list[str]:
+    labels = node_labels(network)
+    return [labels[node.name] for node in nodes]
+
+
 def _scores(draft: Draft, node: Node) -> dict[str, Any]:
     network, scores, judgement = draft.network, draft.scores(node.name), draft.judgements.get(node.name, {})
     parents = [network[parent] for parent in node.parents]
+    headings = _headings(network, parents)
     if scores.by_combination:
-        headings, labels = [parent.label for parent in parents], list(product(*map(state_labels, parents)))
+        labels = list(product(*map(state_labels, parents)))
     else:
-        headings, labels = ["Parent", "State"], [(each.label, s) for each in parents for s in state_labels(each)]
+        labels = [(title, state) for title, each in zip(headings, parents, strict=True) for state in state_labels(each)]
+        headings = ["Parent", "State"]
     given = {"headings": headings, "labels": labels, "inUse": "score" in judgement, "vetoed": "vetoes" in judgement}
     return scores._asdict() | given
 

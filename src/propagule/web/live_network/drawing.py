@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,22 +17,38 @@ from propagule.report.network.layers import layered_layout
 from propagule.report.network.layout import Point, file_layout
 
 _TITLE, _ROW, _BORDER, _FIGURES, _LETTER, _MARGIN = 24, 19, 2, 106, 7.2, 16
-_MOST_ROWS, _NARROWEST, _WIDEST = 10, 136, 250
+_NARROWEST, _WIDEST = 136, 260
+# A row that is cut in half shows that the states scroll.
+_MOST_ROWS = 10.5
 
 
 def state_labels(node: Node) -> list[str]:
     return [title or state for state, title in zip(node.states, node.state_titles or node.states, strict=True)]
 
 
+def node_labels(network: Network) -> dict[str, str]:
+    """Titles, with the name too where several nodes share one."""
+    uses = Counter(node.label for node in network)
+    return {
+        node.name: node.label + f" ({node.name})" * (uses[node.label] > 1 and node.label != node.name)
+        for node in network
+    }
+
+
 def page_context(network: Network, file: str) -> dict[str, Any]:
-    name = Path(file)
+    name, labels = Path(file), node_labels(network)
     nodes = [
-        {"name": each.name, "label": each.label, "kind": each.kind, "states": each.states, "labels": state_labels(each)}
+        {
+            "name": each.name,
+            "label": labels[each.name],
+            "kind": each.kind,
+            "states": each.states,
+            "labels": state_labels(each),
+        }
         for each in network
     ]
     if not nodes:
         raise InputError(f"{name.name} has no nodes. Add some, and open it again.")
-    chances = [name for name in network.order if network[name].kind == "chance" and network.states(name)]
     return {
         "title": title_of(network, name),
         "file": file,
@@ -40,11 +57,19 @@ def page_context(network: Network, file: str) -> dict[str, Any]:
         "network": {
             "file": file,
             "nodes": nodes,
-            "drawing": _drawing(network),
-            "target": chances[-1] if chances else None,
+            "drawing": _drawing(network, labels),
+            "target": _likely_target(network),
             "savedFindings": _saved_findings(network),
         },
     }
+
+
+def _likely_target(network: Network) -> str | None:
+    """A classifier's class, which is a parent of every other node, or else the node furthest downstream."""
+    chances = [name for name in network.order if network[name].kind == "chance" and network.states(name)]
+    children = Counter(parent for parent, _ in network.links)
+    classes = [name for name in chances if children[name] == len(network) - 1 > 2]
+    return (classes or chances)[-1] if chances else None
 
 
 def _saved_findings(network: Network) -> list[tuple[str, str]]:
@@ -59,17 +84,19 @@ def _text_width(text: str) -> float:
     return _LETTER * (len(text) + 0.3 * sum(map(str.isupper, text)))
 
 
-def _size(node: Node) -> Point:
+def _size(node: Node, label: str) -> Point:
     longest = max(map(_text_width, state_labels(node)), default=0)
-    width = max(_NARROWEST, _FIGURES + longest, 20 + 1.1 * _text_width(node.label))
+    width = max(
+        _NARROWEST, _FIGURES + longest, 20 + 1.1 * _text_width(label + f" ({node.kind})" * (node.kind != "chance"))
+    )
     return round(min(width, _WIDEST)), _BORDER + _TITLE + _ROW * min(len(node.states) or 1, _MOST_ROWS)
 
 
-def _drawing(network: Network) -> dict[str, Any] | None:
+def _drawing(network: Network, labels: dict[str, str]) -> dict[str, Any] | None:
     """None if the network is too large to draw, and so is only listed."""
     if len(network) > MOST_NODES or len(network.links) > MOST_LINKS:
         return None
-    sizes = {node.name: _size(node) for node in network}
+    sizes = {node.name: _size(node, labels[node.name]) for node in network}
     layout = file_layout(network, sizes) or layered_layout(network, sizes)
     centres, boxes = np.array([layout.centres[name] for name in sizes]), np.array(list(sizes.values()))
     extent = np.vstack([centres - boxes / 2, centres + boxes / 2, *layout.routes.values()])

@@ -75,7 +75,9 @@ function blankBout(total) {
 
 function advice(result) {
   if (result.refusal) return ["No decision", `${boutName(result.refusal.bout)}: ${result.refusal.message}`];
-  const found = `${number(result.total)} ${plan.proportion ? "infested" : "counted"} in ${counted(result.units, plan.unit)}.`;
+  const last = result.checks.at(-1);
+  const points = plan.weighted && last && !last.weighed ? `, worth ${counted(last.value, "point")}` : "";
+  const found = `${number(result.total)} ${plan.proportion ? "infested" : "counted"} in ${counted(result.units, plan.unit)}${points}.`;
   if (result.decision !== "continue") {
     const later = field().bouts.slice(result.boutsUsed).some((bout) => !isBlank(bout));
     const unused = "Later bouts are not used, and the density may have changed. Start a new field to test them afresh.";
@@ -84,7 +86,7 @@ function advice(result) {
   if (seasonOver()) return ["Undecided at the end of the season", `${found} Undecided does not mean safe.`];
   const more = moreUnits(result);
   const take = plan.seasonal ? `${counted(more, "sample")} at the next bout` : counted(more, result.units ? "more sample" : "sample");
-  const stricter = plan.rule.kind === "season" && result.checks.at(-1)?.weighed;
+  const stricter = plan.rule.kind === "season" && last?.weighed;
   return [
     `Take ${take}`,
     result.units ? `No decision yet: ${found}` : "No counts yet.",
