@@ -1,6 +1,7 @@
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -61,3 +62,26 @@ def test_inputs_and_saved_models_are_kept(tmp_path):
 def test_text_cannot_become_a_formula(tmp_path):
     write_csv(pl.DataFrame({"=name": ["=1+1", "-8.5", "@x", "-2+3", "plain", None]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text().splitlines() == ["'=name", "'=1+1", "-8.5", "'@x", "'-2+3", "plain", ""]
+
+
+def test_runs_into_one_folder_take_turns(tmp_path):
+    def write(number):
+        check_destination(tmp_path / "out", command="flight fit")
+        write_result(tmp_path / "out", str(number), number=number)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(40)))
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (tmp_path / "out/table.csv").read_text() == str(summary["number"])
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_run_killed_between_two_renames_loses_nothing(tmp_path):
+    write_result(tmp_path / "out", "first")
+    (tmp_path / "out").rename(tmp_path / ".out.propagule-earlier")
+    (tmp_path / ".out.propagule-draft/half").mkdir(parents=True)
+    (tmp_path / ".out.propagule-lock").touch()
+    with pytest.raises(TypeError):
+        write_result(tmp_path / "out", "second", not_json=object())
+    assert (tmp_path / "out/table.csv").read_text() == "first"
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,18 @@ from propagule.network.authoring.reading import parse_toml
 from propagule.report.dossier import SECTIONS
 from propagule.study.pests import DEVICE_NAMES, RANKING_COMMAND, PestsForm, PestTable, name_faults, read_pest_table
 from propagule.study.records import SET_ASIDE
-from propagule.study.steps import PEST, PESTS_FOLDER, Layout, Pest, Step, Written, as_written, leaves_folder, path_fault
+from propagule.study.steps import (
+    PEST,
+    PESTS_FOLDER,
+    Layout,
+    Pest,
+    Step,
+    Written,
+    as_written,
+    leaves_folder,
+    path_fault,
+    reference,
+)
 from propagule.text import decode, listing, name_key, suggestion
 
 OWN_KEYS = ("command", "heading", "section")
@@ -95,6 +107,7 @@ def read_study(file: Path, *, out: Path | None = None, encoding: str | None = No
             for step in steps.values()
             for key, name in step.placeholders()
         )
+    faults += (fault for step in steps.values() for fault in _unmarked_results(study, step))
     faults += (fault for step in steps.values() for fault in _value_faults(study, step))
     if faults := list(dict.fromkeys(faults)):
         # Not `refuse`, which would hide all but the first twenty.
@@ -273,6 +286,15 @@ def _pest_table(study: Study, form: PestsForm) -> tuple[PestTable, list[str]]:
     for step in study.steps.values():
         columns |= step.number_and_date_columns()
     return read_pest_table(path, columns, form.reading)
+
+
+def _unmarked_results(study: Study, step: Step) -> Iterator[str]:
+    """A plain path to a step's result would not make the reader wait for it."""
+    for key, text in step.texts():
+        if step.is_path(key, text) and not text.startswith("@"):
+            name = study.layout.name_of(Path(os.path.normpath(study.layout.input(text))))
+            if name.startswith("@") and reference(name)[0] in study.steps:
+                yield f'[steps.{step.name}] {key}: {text} is a result of this study. Write "{name}".'
 
 
 def _value_faults(study: Study, step: Step) -> Iterator[str]:
