@@ -19,7 +19,7 @@ from propagule.report.palette import RAMP
 MOST_DAYS = 31
 _CALLS = [NO_FLIGHT, UNKNOWN, POSSIBLE]
 _MARKS = {
-    NO_FLIGHT: {"facecolor": "#e4f2fb", "edgecolor": BLUE, "linewidth": 1.3},
+    NO_FLIGHT: {"facecolor": "none", "edgecolor": BLUE, "linewidth": 1.8},
     UNKNOWN: {"facecolor": "none", "edgecolor": GREY, "linewidth": 0, "hatch": "////"},
 }
 
