@@ -70,7 +70,7 @@ class Pool:
 
     def starter(self, work: Callable[[Job], Answer]) -> Callable[[Job], Future[Answer]]:
         """A function that starts `work` on one job."""
-        return partial(self.executor.submit, work)
+        return lambda job: self.executor.submit(work, job)
 
     def finished(self, futures: Collection[Future[Answer]]) -> set[Future[Answer]]:
         """Wait until some of these have ended."""
@@ -244,7 +244,8 @@ def _in_order(
 
 def _timed_first(threads: Pool, work: Callable[[Job], Answer], jobs: Sequence[Job]) -> Generator[Answer, None, None]:
     """Time the first jobs one by one, and give the rest to as many processes as they would repay."""
-    start, done, spent_s, under_way = threads.starter(work), 0, 0.0, []
+    start, done, spent_s = threads.starter(work), 0, 0.0
+    under_way: list[Future[Answer]] = []
     while done < len(jobs) and spent_s < _TRIAL_S and not under_way:
         began, future = time.perf_counter(), start(jobs[done])
         is_over = wait([future], _REPAYS_A_PROCESS_S / 2).done

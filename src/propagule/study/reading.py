@@ -228,7 +228,8 @@ def _in_order(steps: Mapping[str, Step], faults: list[str]) -> dict[str, Step]:
             faults.append(f"steps wait for each other in a circle: {chain}. Remove one of these links.")
             # Any further circle is reported too.
             needs[cycle[0]].remove(cycle[1])
-    ordered, ready, place = {}, [], {name: number for number, name in enumerate(steps)}
+    ready: list[str] = []
+    ordered, place = {}, {name: number for number, name in enumerate(steps)}
     while sorter.is_active():
         ready = sorted([*ready, *sorter.get_ready()], key=place.__getitem__)
         name = ready.pop(0)

@@ -101,7 +101,8 @@ class Step:
     def settings(self, layout: Layout, folders: Mapping[str, Path], pest: Pest | None) -> Settings:
         """The checked settings, given the result folders of the steps that this one needs."""
         refuse(self.faults(layout, folders, pest))
-        return self.command.settings.parse(self._values(layout, folders, pest))
+        settings: Settings = self.command.settings.parse(self._values(layout, folders, pest))
+        return settings
 
     def faults(self, layout: Layout, folders: Mapping[str, Path] | None, pest: Pest | None) -> list[str]:
         """All that is wrong so far. Without `folders` or `pest`, whatever depends on them goes unchecked."""

@@ -172,7 +172,7 @@ def _sort_cells(cells: Cells, bindings: Sequence[Binding], part: _Part) -> _Sort
     return _Sorted(
         index.astype(np.min_scalar_type(len(counts))).reshape(window.shape),
         counts,
-        np.bincount(index, areas.ravel()) if any(areas.strides) else counts * areas[0, 0],
+        np.bincount(index, areas.ravel()).astype(float) if any(areas.strides) else counts * areas[0, 0],
         [each[examples] for each in digits],
         weights,
         twins,
