@@ -56,6 +56,8 @@ def build_parser(topics: Sequence[str]) -> argparse.ArgumentParser:
     demo.set_defaults(_action=_demo)
     about = "Run a study; only the steps that have changed run again."
     _add_study(commands.add_parser("run", help=about, description=about, allow_abbrev=False))
+    about = "Open the workbench: every command as a form in your browser, on this computer only."
+    _add_serve(commands.add_parser("serve", help=about, description=about, allow_abbrev=False))
     for topic, question in TOPICS.items():
         verbs = _subcommands(commands.add_parser(topic, help=question, description=question))
         for verb, command in commands_of(topic).items() if topic in topics else ():
@@ -85,6 +87,20 @@ def _add_scheduler(parser: argparse.ArgumentParser) -> None:
     """It is no setting, so that neither a study file nor a web form can make the program connect anywhere."""
     about = "Run the parallel jobs on the Dask cluster at this address, such as tcp://10.0.0.5:8786."
     parser.add_argument("--scheduler", dest="_scheduler", metavar="ADDRESS", help=about)
+
+
+def _add_serve(parser: argparse.ArgumentParser) -> None:
+    about = "The folder for your files and results (default: workbench)."
+    parser.add_argument("folder", nargs="?", default="workbench", type=Path, metavar="DIR", help=about)
+    parser.add_argument("--port", type=int, default=0, help="The port to listen on; by default a free one.")
+    parser.add_argument("--no-browser", dest="browser", action="store_false", help="Only print the address.")
+    parser.set_defaults(_action=_serve)
+
+
+def _serve(folder: Path, port: int, browser: bool) -> None:
+    from propagule.web.server import serve
+
+    serve(folder, port=port, browser=browser)
 
 
 def _add_settings(parser: argparse.ArgumentParser, command: Command[Any]) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -17,7 +19,7 @@ from propagule.files.conversion import Conversion
 from propagule.files.grids import HEADER_ROWS, Grid, open_grids
 from propagule.text import listing, name_key, suggestion
 
-__all__ = ["Column", "ReadOptions", "Table", "read_table"]
+__all__ = ["Column", "ReadOptions", "Table", "read_table", "watched_by"]
 
 # Notes may follow a totals row.
 _FOOT_ROWS = 5
@@ -79,6 +81,21 @@ class Table:
         return rows.hstack(answers)
 
 
+Watcher = Callable[[Path, Sequence[Column], Table | None], None]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher | None) -> Iterator[None]:
+    """Tell `watcher` of each table that the enclosed work reads: its file, its declared columns and, unless it was
+    refused, the table."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
 def read_table(
     path: str | PathLike[str],
     columns: Sequence[Column],
@@ -91,7 +108,16 @@ def read_table(
     The header is the row, among the first 50, that holds the declared names. A wide table declares its key
     column, and gives as `others` the declaration that every other column follows under its own heading.
     """
-    path, options = Path(path), options or ReadOptions()
+    table = None
+    try:
+        table = _read(Path(path), columns, options or ReadOptions(), others)
+        return table
+    finally:
+        if watcher := _watcher.get():
+            watcher(Path(path), columns, table)
+
+
+def _read(path: Path, columns: Sequence[Column], options: ReadOptions, others: Column | None) -> Table:
     grid, header = _find_header(path, open_grids(path, encoding=options.encoding, sheet=options.sheet), columns)
     names = pl.Series(grid.head[header], dtype=pl.String).str.normalize().str.strip_chars().to_list()
     cells, rows = _tidy(names, *grid.body(header))

@@ -13,13 +13,13 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from propagule.errors import InputError
-from propagule.web import form_pages, run_pages, live_network, scouting, transfers
+from propagule.web import form_pages, live_network, maps, run_pages, scouting, transfers
 from propagule.web.guards import MOST_UPLOAD_BYTES, Guards
 from propagule.web.jobs import Jobs
 from propagule.web.shell import Tool, page
 from propagule.web.workspace import Workspace
 
-TOOLS: list[Tool] = [live_network.TOOL, scouting.TOOL]
+TOOLS: list[Tool] = [live_network.TOOL, maps.TOOL, scouting.TOOL]
 
 
 def create_app(folder: Path, *, token: str, port: int, most_upload_bytes: int = MOST_UPLOAD_BYTES) -> FastAPI:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import re
+import shutil
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,6 +29,8 @@ class Run(BaseModel):
     command: str
     settings: dict[str, Any]
     """Those that the user gave. Files are named from the workspace's root."""
+    renames: dict[str, dict[str, str]] = {}
+    """By setting, the headings of its table that the user matched to other names."""
     started: AwareDatetime
     ended: AwareDatetime | None = None
     status: Status = "running"
@@ -71,17 +74,20 @@ class Runs:
         except (OSError, ValueError, TypeError):
             return {}
 
-    def begin(self, command: str, settings: Mapping[str, Any], *, example: bool = False) -> Run:
+    def begin(self, command: str, settings: Mapping[str, Any], **details: Any) -> Run:
         with self._numbering:
             taken = (path.name.partition("-")[0] for path in (*self._records.iterdir(), *self._folder.iterdir()))
             number = 1 + max(map(int, filter(str.isdecimal, taken)), default=0)
             run_id = f"{number}-{command.replace(' ', '-')}"
-            return self._write(
-                Run(id=run_id, command=command, settings=dict(settings), started=_now(), example=example)
-            )
+            return self._write(Run(id=run_id, command=command, settings=dict(settings), started=_now(), **details))
 
     def end(self, run: Run, status: Status, message: str) -> Run:
         return self._write(run.model_copy(update={"status": status, "message": message, "ended": _now()}))
+
+    def clear_drafts(self, run: Run) -> None:
+        """A process that is killed cannot remove the results that it had half written."""
+        for draft in self._folder.glob(f".{run.id}.*"):
+            shutil.rmtree(draft, ignore_errors=True)
 
     def _read(self, run_id: str) -> Run | None:
         try:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import secrets
 import socket
+import threading
+import webbrowser
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -46,3 +49,14 @@ class Server:
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+
+def serve(folder: Path, *, port: int, browser: bool) -> None:
+    server = Server(folder, port=port)
+    print(f"The workbench is at {server.address}")
+    print(f"It keeps your files and results in {folder.resolve()}. Press Ctrl+C to stop it.", flush=True)
+    if browser:
+        # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        server.run()

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 
 from propagule import __version__
+from propagule.web.catalogue import form_address, gist
 from propagule.web.runs import Run
 from propagule.web.workspace import Workspace
 
@@ -21,6 +22,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+templates.globals.update(form_address=form_address, gist=gist)
 
 
 @dataclass(frozen=True)

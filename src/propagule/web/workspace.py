@@ -48,7 +48,9 @@ class Workspace:
         return place
 
     def holds(self, place: str | os.PathLike[str]) -> bool:
-        return Path(os.path.realpath(place)).is_relative_to(self.root)
+        """Whether a place is inside, both as written and with links followed."""
+        # As written first, since merely looking up a network path contacts its server.
+        return all(Path(full(place)).is_relative_to(self.root) for full in (os.path.abspath, os.path.realpath))
 
     def name(self, place: Path) -> str:
         return place.relative_to(self.root).as_posix()

@@ -1,0 +1,98 @@
+"""Keep a job inside the workspace, also where one of its files leads on to others."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from propagule.commands.settings import Settings
+from propagule.errors import InputError
+from propagule.text import decode
+from propagule.web.forms import check_text, leaves
+from propagule.web.workspace import Workspace
+
+# GDAL opens these beside a raster in whatever format they seem to be, and some formats name files and servers.
+_COMPANIONS = (".msk", ".ovr", ".aux", ".rrd")
+_PLAIN_FORMATS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"EHFA_HEADER_TAG\0")
+
+
+def go_offline() -> None:
+    """For the rest of this process, Python opens no connection, and nor do GDAL's file systems and PROJ."""
+
+    def refuse_connections(event: str, _: tuple[object, ...]) -> None:
+        if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
+            raise InputError("The run tried to reach another computer, which the workbench does not allow.")
+
+    os.environ.update(PROJ_NETWORK="OFF", CPL_VSIL_CURL_ALLOWED_FILENAME="none")
+    sys.addaudithook(refuse_connections)
+
+
+def check_inputs(settings: Settings, workspace: Workspace) -> None:
+    """Refuse inputs that lead outside, before the command opens any of them."""
+    inputs = [workspace.root / path for path in settings.inputs()]
+    files = [file for path in inputs for file in (path.rglob("*") if path.is_dir() else [path])]
+    if map_file := getattr(settings, "map_file", None):
+        files += _named_in_map(workspace.root / map_file, getattr(settings, "encoding", None), workspace)
+    check_inside(files, workspace)
+    for file in dict.fromkeys(filter(os.path.isfile, files)):
+        stem = file.stem.lower()
+        beside = [other for other in file.parent.iterdir() if other.name.lower().startswith(f"{stem}.")]
+        check_inside(beside, workspace)
+        if file.suffix.lower() not in (".csv", ".xlsx", ".toml"):
+            _check_raster(file, beside)
+
+
+def check_inside(files: Iterable[Path], workspace: Workspace) -> None:
+    for file in files:
+        if not workspace.holds(file):
+            raise InputError(f"{file.name} leads outside the workbench's folder. Copy the file itself into the folder.")
+
+
+def _named_in_map(path: Path, encoding: str | None, workspace: Workspace) -> Iterator[Path]:
+    """Every text in a map file is taken for a path, so that no key, present or future, is overlooked."""
+    from propagule.network.authoring.reading import parse_toml
+
+    if not path.is_file():
+        return
+    document = parse_toml(decode(path.read_bytes(), source=path.name, encoding=encoding), path.name)
+    data = path.parent / str(document.get("data_folder", "")).replace("\\", "/")
+    for key, value in document.items():
+        for text in (each for each in leaves(value) if isinstance(each, str)):
+            check_text(text)
+            folder = path.parent if key in ("network", "data_folder") else data
+            for named in dict.fromkeys([folder / text.replace("\\", "/"), folder / text]):
+                if "\0" in text or not workspace.holds(named):
+                    raise InputError(
+                        f'{path.name}: "{text}" is outside the workbench\'s folder. Keep the map file and the files '
+                        "that it names in one folder, and drop that folder on the page."
+                    )
+                yield named
+
+
+def _check_raster(file: Path, beside: list[Path]) -> None:
+    from rasterio import open as open_raster
+    from rasterio.errors import RasterioError
+
+    from propagule.files.rasters import RASTER_DRIVERS
+
+    if (driver := RASTER_DRIVERS.get(file.suffix.lower())) is None:
+        return
+    opened = {file: driver}
+    for companion in (other for other in beside if other.suffix.lower() in _COMPANIONS and other.is_file()):
+        with companion.open("rb") as stream:
+            start = stream.read(16)
+        if not start.startswith(_PLAIN_FORMATS):
+            raise InputError(f"{file.name} has {companion.name} beside it, which may name other files. Leave that out.")
+        opened[companion] = "HFA" if start.startswith(b"EHFA") else "GTiff"
+    for each, driver in opened.items():
+        try:
+            with warnings.catch_warnings(action="ignore"), open_raster(each, driver=driver) as dataset:
+                overviews = dataset.tags(ns="OVERVIEWS")
+        except RasterioError:
+            # The command says what is wrong with it.
+            continue
+        if overviews:
+            raise InputError(f"{file.name} names another file for its overviews. Export it again without them.")

@@ -1,0 +1,158 @@
+// A command's form: its fields, how its tables are read, and its run.
+
+import { fieldBlock } from "./fields.js";
+import { follow } from "./progress.js";
+import { rematch, tableView } from "./table-view.js";
+import { api, element } from "./workbench.js";
+
+const MS_BEFORE_LOOKING = 200;
+const TABLE = /\.(csv|tsv|txt|gz|parquet|pq|xls[xmb]?|ods)$/i;
+const content = JSON.parse(document.getElementById("content").textContent);
+const form = document.querySelector("form");
+const [problem, runButton] = ["problem", "run"].map((id) => document.getElementById(id));
+const blocks = new Map(content.fields.map((field) => [field.name, fieldBlock(field, content.settings[field.name])]));
+const tables = [...blocks.values()].filter(({ field }) => field.kind === "file" && field.shape === "one");
+const renames = content.renames;
+let looks = 0;
+let nextLook;
+
+const isGiven = (value) => value.length !== 0;
+
+function filled() {
+  const values = [...blocks].map(([name, block]) => [name, block.read()]);
+  return { command: content.command, settings: Object.fromEntries(values.filter(([, value]) => isGiven(value))), renames };
+}
+
+function goTo(block) {
+  block.node.closest("details")?.setAttribute("open", "");
+  block.node.querySelector("select, input:not([hidden]), button").focus({ preventScroll: true });
+  block.node.scrollIntoView({ block: "nearest" });
+}
+
+function showFaults(faults) {
+  for (const [name, block] of blocks) {
+    const own = faults.filter((fault) => fault.field === name);
+    block.error.replaceChildren(...own.map(faultLine));
+    block.node.querySelector("select, input")?.removeAttribute("aria-invalid");
+    if (!own.length) continue;
+    block.node.querySelector("select, input")?.setAttribute("aria-invalid", "true");
+    block.node.closest("details")?.setAttribute("open", "");
+  }
+  problem.replaceChildren(...faults.filter((fault) => !fault.field).map(faultLine));
+}
+
+function faultLine({ message, see = [] }) {
+  const links = see.map((name) => blocks.get(name)).map((block) =>
+    element("button", { type: "button", class: "small", onclick: () => goTo(block) }, `Go to ${block.field.label}`),
+  );
+  return element("span", { class: "fault" }, `${message} `, links);
+}
+
+function refuse(faults) {
+  showFaults(faults);
+  const first = [...blocks.values()].find((block) => block.error.hasChildNodes());
+  if (first) goTo(first);
+  else problem.focus();
+}
+
+function showTable(block, table) {
+  const name = block.field.name;
+  const focused = block.view.contains(document.activeElement) && document.activeElement.dataset.column;
+  const onMatch = (column, heading) => (renames[name] = rematch(renames[name] ?? {}, column, heading, table.headings));
+  block.view.replaceChildren(element("summary", {}, "How the table was read"), ...(table ? tableView(table, onMatch) : []));
+  block.view.hidden = !table;
+  block.headings = table?.headings.map((heading) => renames[name]?.[heading] ?? heading) ?? [];
+  if (focused) block.view.querySelector(`[data-column="${CSS.escape(focused)}"]`)?.focus();
+}
+
+function offerColumns() {
+  const headings = [...new Set(tables.flatMap((block) => block.headings))];
+  for (const { columns, read } of [...blocks.values()].filter((block) => block.columns)) {
+    columns.replaceChildren(new Option("Pick a column", ""), ...headings.map((heading) => new Option(heading, heading)));
+    columns.value = headings.includes(read()) ? read() : "";
+    columns.hidden = !headings.length;
+  }
+}
+
+/** Ask how the tables would be read. Faults in what is filled in so far are shown, but not what is still to come. */
+async function look({ keepFaults = false } = {}) {
+  const mine = ++looks;
+  const given = filled();
+  const chosen = tables.filter((block) => TABLE.test(block.read()));
+  for (const block of chosen.filter(({ view }) => view.hidden)) {
+    block.view.replaceChildren(element("summary", {}, "Reading the table…"));
+    block.view.hidden = false;
+  }
+  chosen.forEach((block) => block.view.setAttribute("aria-busy", "true"));
+  let found = { tables: {}, faults: [] };
+  try {
+    if (chosen.length) found = await api("/api/tables", given);
+  } catch ({ message }) {
+    found.failure = [{ message }];
+  }
+  if (mine !== looks) return;
+  for (const block of tables) {
+    showTable(block, found.tables[block.field.name]);
+    block.view.removeAttribute("aria-busy");
+  }
+  offerColumns();
+  if (chosen.length && !keepFaults) showFaults(found.failure ?? found.faults.filter(({ field }) => field in given.settings));
+}
+
+form.addEventListener("change", ({ target }) => {
+  const block = blocks.get(target.closest("[data-field]").dataset.field);
+  if (block.view && !block.view.contains(target)) {
+    // Another file has other columns.
+    delete renames[block.field.name];
+    showTable(block, undefined);
+  }
+  // The fault stays in place but fades, or else the page would shift under a click on its way to Run.
+  block.error.querySelectorAll(".fault").forEach((fault) => fault.classList.add("edited"));
+  target.removeAttribute("aria-invalid");
+  if (runButton.hidden) return;
+  looks++;
+  clearTimeout(nextLook);
+  nextLook = setTimeout(look, MS_BEFORE_LOOKING);
+});
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (runButton.hidden) return;
+  if (form.querySelector(".drop[aria-busy]")) return refuse([{ message: "A file is still being copied. Run once it is in." }]);
+  looks++;
+  clearTimeout(nextLook);
+  showFaults([]);
+  runButton.hidden = true;
+  let faults;
+  try {
+    const { id } = await api("/api/runs", filled());
+    // So that Back, or a reload, finds the form as it was filled in.
+    history.replaceState(null, "", `?again=${id}`);
+    const ending = follow(id);
+    document.querySelector("#progress button").focus();
+    const news = await ending;
+    if (news.status === "refused") faults = news.faults;
+    else if (news.status === "cancelled") faults = [{ message: "The run was cancelled. It left no results." }];
+    else location.assign(`/runs/${id}`);
+  } catch (error) {
+    faults = error.details?.faults ?? [{ message: error.message }];
+  }
+  runButton.hidden = false;
+  if (faults) {
+    refuse(faults);
+    look({ keepFaults: true });
+  }
+});
+
+for (const block of blocks.values()) {
+  const group = form.querySelector(`[data-group=${block.field.group}]`);
+  group.append(block.node);
+  if (isGiven(block.read())) group.open = true;
+}
+for (const group of form.querySelectorAll("details")) group.hidden = !group.querySelector(".field");
+for (const block of tables) {
+  block.view = block.node.appendChild(element("details", { class: "reading", open: true, hidden: true }));
+  block.headings = [];
+}
+if (content.faults.length) refuse(content.faults);
+look({ keepFaults: true });
