@@ -41,7 +41,7 @@ def test_fit_records_what_it_used_and_never_takes_another_species(model):
     assert (summary["format_version"], summary["seed"], len(summary["inputs"][0]["sha256"])) == (1, 0, 64)
     assert summary["files"] == sorted(path.name for path in model.iterdir())
     page = (model / "report.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 6
+    assert page.count("<svg") == 7
     assert str(model.parent) not in page
 
 

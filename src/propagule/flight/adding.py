@@ -65,7 +65,9 @@ def _shifted(model: FlightModel, codes: dict[str, Ints], flew: Flags, seed: int)
     """
     network = model.network
     drawn = sample_cases(network, _STAND_INS, seed=seed)
-    both = {name: np.append(drawn[name].to_physical().to_numpy(), new).astype(np.int16) for name, new in codes.items()}
+    both: dict[str, Ints] = {
+        name: np.append(drawn[name].to_physical().to_numpy(), new).astype(np.int16) for name, new in codes.items()
+    }
     p = p_flight_in_states(network, both, _STAND_INS + len(flew))
     offsets, outcomes = logit(p.clip(1e-12, 1 - 1e-12)), np.append(p[:_STAND_INS], flew)
     weights = np.append(np.full(_STAND_INS, model.hours / _STAND_INS), np.ones(len(flew)))

@@ -31,7 +31,7 @@ def predictor_node(
 
 def level_cuts(levels: Sequence[str]) -> Floats:
     """Cuts that give each position among a category's levels a bin of its own."""
-    return np.arange(len(levels) - 1) + 0.5
+    return np.arange(0.5, len(levels) - 1, dtype=np.float64)
 
 
 def state_codes(node: Node, values: Floats) -> Ints:

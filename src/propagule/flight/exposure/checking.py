@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,11 @@ class WindowCheck:
     if_independent: float
     """What multiplying the hourly chances would have said."""
     observed: Estimate
+
+    @property
+    def too_low(self) -> bool:
+        """One check in 40 falls below its interval by chance, so only a large shortfall counts."""
+        return 1.25 * self.predicted < self.observed.low
 
 
 @dataclass(frozen=True)
@@ -81,8 +86,8 @@ def measure_bunching(hours: Hours, fitted: Floats, held_out: Floats, folds: int)
         return None
     record = Record.of(hours)
     nights, p = record.runs(24), held_out[record.order]
-    night_sd, spell_sd = fit_night_effect(record.flew, p, nights, record.runs(24 * SPELL_DAYS))
-    effect = NightEffect(night_sd, spell_sd, model_error(fitted[record.order], p, nights, folds))
+    effect = fit_night_effect(record.flew, p, nights, record.runs(24 * SPELL_DAYS))
+    effect = replace(effect, model_sd=model_error(fitted[record.order], p, nights, folds))
     return Bunching(effect, check_windows(hours, held_out, effect))
 
 
@@ -94,14 +99,15 @@ def check_windows(hours: Hours, p: Floats, effect: NightEffect) -> tuple[WindowC
     checks = []
     for length in WINDOW_HOURS:
         window = record.runs(length)
-        whole = (np.bincount(window) == length) & (np.bincount(window, complete) == length)
-        first = np.flatnonzero(np.diff(window, prepend=-1))[whole]
-        happened = np.bincount(window, record.flew)[whole] > 0
+        whole = np.flatnonzero((np.bincount(window) == length) & (np.bincount(window, complete) == length))
+        first = np.searchsorted(window, whole)
+        happened = np.isin(whole, window[record.flew])
         predicted, independent = (each.any_flight(first, first + length).value for each in timelines)
-        spells = record.runs(24 * SPELL_DAYS)[first]
+        # A pest's flushes outlast a spell, so neighbouring spells are not counted as independent.
+        clusters = record.runs(2 * 24 * SPELL_DAYS)[first]
         band = np.searchsorted(_BAND_EDGES, predicted)
         for inside in (band == each for each in np.unique(band)):
             means = float(predicted[inside].mean()), float(independent[inside].mean())
-            observed = clustered_share(happened[inside], spells[inside])
+            observed = clustered_share(happened[inside], clusters[inside])
             checks.append(WindowCheck(length, int(inside.sum()), *means, observed))
     return tuple(checks)

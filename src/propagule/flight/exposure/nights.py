@@ -10,7 +10,7 @@ import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints
 
-SPELL_DAYS = 14
+SPELL_DAYS = 7
 """Nights of one site share a spell effect for this long, in fitting."""
 MOST_SD = 3.0
 FEWEST_FLIGHTS = 20
@@ -46,9 +46,11 @@ class NightEffect:
     """Shared by all of a site's nights in one spell, as the number of insects about is."""
     model_sd: float
     """The model's own error in Phi^-1(p) over a night. It widens intervals, and moves no estimate."""
+    spell_sd_high: float = 0
+    """The upper 95% limit of `spell_sd`, which intervals use, as a record of few spells understates it."""
 
     def __post_init__(self) -> None:
-        if not all(0 <= sd <= MOST_SD for sd in (self.night_sd, self.spell_sd, self.model_sd)):
+        if not all(0 <= sd <= MOST_SD for sd in (self.night_sd, self.spell_sd, self.model_sd, self.spell_sd_high)):
             raise ValueError(f"the night effect has a standard deviation outside 0 to {MOST_SD:g}")
 
     @property
@@ -58,12 +60,14 @@ class NightEffect:
         return shared / (1 + shared)
 
     def quadrature(self) -> Quadrature:
-        doubt = math.hypot(self.spell_sd, self.model_sd * math.hypot(1, self.night_sd, self.spell_sd))
+        doubt = math.hypot(
+            max(self.spell_sd, self.spell_sd_high), self.model_sd * math.hypot(1, self.night_sd, self.spell_sd)
+        )
         # One grid serves all spells, so its size is bounded by a floor under the night's spread.
-        night_sd = max(self.night_sd, doubt / 10, 1e-6)
+        night_sd = max(self.night_sd, min(doubt, 1) / 10, 1e-6)
         step = 0.8 * min(night_sd, 0.6)
         reach = math.ceil(max(5 * math.hypot(night_sd, self.spell_sd), _Z_95 * doubt + 4.5 * night_sd) / step)
-        shifts = step * np.arange(-reach, reach + 1)
+        shifts = step * np.arange(-reach, reach + 1, dtype=np.float64)
         centres = np.append(self.spell_sd * _SPELLS, [-_Z_95 * doubt, _Z_95 * doubt])
         nights = np.exp(-(((shifts[:, None] - centres) / night_sd) ** 2) / 2)
         spells = np.append(np.exp(-(_SPELLS**2) / 2), [0, 0])
@@ -83,12 +87,12 @@ def run_numbers(*labels: Ints) -> Ints:
     return np.cumsum(np.any([np.diff(each, prepend=each[:1]) != 0 for each in labels], axis=0))
 
 
-def fit_night_effect(flew: Flags, held_out: Floats, nights: Ints, spells: Ints) -> tuple[float, float]:
+def fit_night_effect(flew: Flags, held_out: Floats, nights: Ints, spells: Ints) -> NightEffect:
     """The night and spell standard deviations of greatest likelihood, given each hour's held-out chance.
 
     `nights` and `spells` number runs of hours from 0, and each night lies within one spell.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import brentq, minimize
     from scipy.sparse import csr_array
     from scipy.special import log_ndtr, logsumexp, ndtri
 
@@ -108,7 +112,13 @@ def fit_night_effect(flew: Flags, held_out: Floats, nights: Ints, spells: Ints) 
 
     options = {"initial_simplex": [[0.4, 0.3], [0.6, 0.3], [0.4, 0.5]], "xatol": 0.002, "fatol": 0.01}
     night_sd, spell_sd = np.abs(minimize(loss, [0.4, 0.3], method="Nelder-Mead", options=options).x).clip(max=MOST_SD)
-    return round(float(night_sd), 3), round(float(spell_sd), 3)
+    least = loss(np.array([night_sd, spell_sd]))
+
+    def past_limit(sd: float) -> float:
+        return loss(np.array([night_sd, sd])) - least - _Z_95**2 / 2
+
+    high = brentq(past_limit, spell_sd, MOST_SD, xtol=0.002) if past_limit(MOST_SD) > 0 else MOST_SD
+    return NightEffect(round(float(night_sd), 3), round(float(spell_sd), 3), 0, round(float(high), 3))
 
 
 def model_error(fitted: Floats, held_out: Floats, nights: Ints, folds: int) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,15 @@ class Timeline:
         self._grid = grid = effect.quadrature()
         self._given_shift: Floats = ndtr(grid.scale * ndtri(p)[:, None] + grid.shifts).clip(max=1 - 1e-15)
         self._night_starts = np.append(np.flatnonzero(np.diff(nights, prepend=-1)), len(p))
-        self._expected = _running(np.column_stack([p, self._given_shift @ grid.nights[:, -2:]]))
-        self._no_flight = self._running_logs(1.0)
+        self._p = p
+
+    @cached_property
+    def _expected(self) -> Floats:
+        return _running(np.column_stack([self._p, self._given_shift @ self._grid.nights[:, -2:]]))
+
+    @cached_property
+    def _no_flight(self) -> tuple[Floats, Floats]:
+        return self._running_logs(1.0)
 
     def flight_hours(self, first: Ints, end: Ints) -> Bounded:
         """E[K], and E[K] in a spell at each end of the 95% interval."""

@@ -32,7 +32,7 @@ def bunching_blocks(model: FlightModel) -> list[Block]:
 @styled
 def window_reliability(checks: pl.DataFrame) -> Figure:
     panels = checks.partition_by("hours")
-    figure = new_figure(2.6, 1.2 + 1.7 * max(len(panels), 2), margins=(0.75, 0.6, 0.3, 0.25), gaps=(0.25, 0))
+    figure = new_figure(2.6, 1.2 + 1.7 * max(len(panels), 2), margins=(0.75, 0.6, 0.3, 0.25), gaps=(0.35, 0))
     grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, panel in zip(grid, panels, strict=True):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")

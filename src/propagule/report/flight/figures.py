@@ -70,7 +70,7 @@ def bin_edges(model: FlightModel, name: str) -> Floats:
     """Where to draw a predictor's bins: within the training range, or a category's levels side by side."""
     node = model.network[name]
     if not node.edges:
-        return np.arange(len(node.states) + 1) - 0.5
+        return np.arange(-0.5, len(node.states), dtype=np.float64)
     return np.array(node.edges).clip(model.seen[name][0][0], model.seen[name][-1][1])
 
 

@@ -50,9 +50,9 @@ def _models_table(update: Update) -> Table:
             "Hours learnt from": f"{model.hours:,}",
             "Share with flight": percent(model.flight_hours / model.hours),
             "Log loss in the new hours": f"{loss:.4f}",
-            "Highest chance called no-flight": threshold and f"{100 * max(0, 1 - threshold.p_no_flight):.3g}%",
-            "Hours without flight cleared": threshold and percent(1 - threshold.false_alarm_rate),
-            "Flight hours missed": threshold and percent(threshold.miss_rate.value),
+            "Highest chance called no-flight": f"{100 * (1 - threshold.p_no_flight):.3g}%" if threshold else None,
+            "Hours without flight cleared": percent(1 - threshold.false_alarm_rate) if threshold else None,
+            "Flight hours missed": percent(threshold.miss_rate.value) if threshold else None,
         }
 
     before, after = map(facts, (update.before, update.model), update.log_losses)

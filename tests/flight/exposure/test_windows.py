@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import ndtr, ndtri
+from scipy.stats import multivariate_normal
+
+from propagule.flight.exposure._kernels import chance_of_at_most
+from propagule.flight.exposure.nights import INDEPENDENT, NightEffect, fit_night_effect
+from propagule.flight.exposure.windows import Timeline
+
+
+def distribution(p, nights, effect):
+    """P(K = k) the plain way: Gauss-Hermite over both effects, and a convolution for each hour."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    weights, scale = weights / weights.sum(), np.sqrt(1 + effect.night_sd**2 + effect.spell_sd**2)
+    total = np.zeros(len(p) + 1)
+    for spell, weight in zip(nodes, weights, strict=True):
+        counts = np.ones(1)
+        for night in np.unique(nights):
+            given_night = np.ones((len(nodes), 1))
+            for chance in p[nights == night]:
+                q = ndtr(scale * ndtri(chance) + effect.spell_sd * spell + effect.night_sd * nodes)[:, None]
+                given_night = np.pad(given_night * (1 - q), [(0, 0), (0, 1)]) + np.pad(
+                    given_night * q, [(0, 0), (1, 0)]
+                )
+            counts = np.convolve(counts, weights @ given_night)
+        total += weight * counts
+    return total
+
+
+@pytest.mark.parametrize(
+    "effect", [INDEPENDENT, NightEffect(0.6, 0, 0), NightEffect(0.5, 0.6, 0.2), NightEffect(1.2, 0.4, 0)]
+)
+def test_every_figure_equals_the_plain_calculation(effect):
+    rng = np.random.default_rng(0)
+    p, nights = rng.beta(0.4, 3, 30), np.repeat(np.arange(5), [4, 9, 1, 10, 6])
+    first, end = np.array([(0, 30), (5, 8), (4, 13), (2, 6), (2, 27), (2, 20), (13, 14), (7, 7), (30, 30)]).T
+    timeline = Timeline(p, nights, effect)
+    plain = [distribution(p[a:b], nights[a:b], effect) for a, b in zip(first, end, strict=True)]
+    # The grids are coarse enough to be quick, and good to a hundredth of a percentage point.
+    close = {"abs": 1e-4}
+    assert timeline.flight_hours(first, end).value == pytest.approx([d @ np.arange(len(d)) for d in plain])
+    assert timeline.any_flight(first, end).value == pytest.approx([1 - d[0] for d in plain], **close)
+    assert timeline.escape(first, end, 0.3) == pytest.approx([d @ 0.7 ** np.arange(len(d)) for d in plain], **close)
+    allowed = np.array([4, 1, 0, -1, 3, 2, 5, 0, 0])
+    expected = [d[: most + 1].sum() for d, most in zip(plain, allowed, strict=True)]
+    assert timeline.at_most(first, end, allowed) == pytest.approx(expected, **close)
+
+
+def test_two_hours_follow_the_bivariate_normal():
+    effect, p = NightEffect(0.7, 0.4, 0), np.array([0.1, 0.3])
+    for nights, shared in (([0, 0], 0.65), ([0, 1], 0.16)):
+        rho = shared / 1.65
+        neither = multivariate_normal(cov=[[1, rho], [rho, 1]]).cdf(-ndtri(p))
+        found = Timeline(p, np.array(nights), effect).any_flight(np.array([0]), np.array([2]))
+        assert found.value == pytest.approx(1 - neither, abs=1e-4)
+
+
+@given(st.floats(0, 2), st.floats(0, 2), st.floats(1e-5, 0.999))
+def test_one_hour_keeps_its_own_chance(night_sd, spell_sd, p):
+    timeline = Timeline(np.array([p]), np.array([0]), NightEffect(night_sd, spell_sd, 0.1))
+    value, low, high = timeline.any_flight(np.array([0]), np.array([1]))
+    # Effects past 4.5 standard deviations are left out.
+    assert value == pytest.approx(p, rel=1e-3, abs=4e-6)
+    assert low < value <= high
+
+
+def test_the_longest_window_is_that_found_by_trying_all():
+    rng = np.random.default_rng(1)
+    timeline = Timeline(rng.beta(0.2, 15, 200), np.arange(200) // 24, NightEffect(0.6, 0.5, 0))
+    first = np.arange(200)
+    limit = np.minimum(first + 90, 200)
+    for risk in (0.01, 0.3):
+        ends = [np.arange(a, b + 1) for a, b in zip(first, limit, strict=True)]
+        expected = [e[timeline.any_flight(np.full(len(e), e[0]), e).value <= risk].max() for e in ends]
+        assert timeline.longest(first, limit, risk).tolist() == expected
+
+
+def test_the_compiled_kernel_agrees_with_its_source():
+    rng = np.random.default_rng(2)
+    grid = NightEffect(0.5, 0.5, 0).quadrature()
+    q = ndtr(rng.normal(-1, 1, (20, 1)) + grid.shifts)
+    arguments = q, grid.nights, grid.spells, np.array([0, 5, 12, 20]), np.array([[2, 18, 1, 2]]), np.array([3])
+    assert chance_of_at_most(*arguments) == pytest.approx(chance_of_at_most.interpreted(*arguments))
+
+
+@pytest.mark.parametrize("truth", [(0.6, 0.4), (0.0, 0.0), (0.8, 0.0)])
+def test_the_effects_are_recovered(truth):
+    rng, hours = np.random.default_rng(3), np.arange(24 * 14 * 200)
+    nights, spells, p = hours // 24, hours // (24 * 14), rng.beta(0.5, 6, len(hours))
+    shift = rng.normal(0, truth[0], nights[-1] + 1)[nights] + rng.normal(0, truth[1], spells[-1] + 1)[spells]
+    flew = np.hypot(1, np.hypot(*truth)) * ndtri(p) + shift + rng.normal(size=len(p)) > 0
+    found = fit_night_effect(flew, p, nights, spells)
+    # Variances, whose standard errors are near 0.02 with 200 spells.
+    assert np.square([found.night_sd, found.spell_sd]) == pytest.approx(np.square(truth), abs=0.05)
+    assert truth[1] < found.spell_sd_high < truth[1] + 0.15
