@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from propagule.errors import InputError, refuse
-from propagule.files.grids import WORKBOOKS
+from propagule.files.grids import WORKBOOKS, open_grids
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 
 
@@ -17,9 +18,10 @@ def read_as_text(path: Path, columns: Sequence[Column], options: ReadOptions) ->
     try:
         return read_table(path, [Column(each.name, required=False, aliases=each.aliases) for each in columns], options)
     except InputError:
-        if not columns:
-            raise
-        return read_table(path, [], options)
+        # A workbook's other sheets, such as notes, are most often narrower than its table.
+        grids = open_grids(path, encoding=options.encoding, sheet=options.sheet)
+        widest = max(grids, key=lambda grid: max((sum(map(bool, row)) for row in grid.head), default=0))
+        return read_table(path, [], replace(options, sheet=widest.sheet))
 
 
 def copy_with_headings(path: Path, copy: Path, renames: Mapping[str, str], options: ReadOptions) -> None:

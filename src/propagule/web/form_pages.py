@@ -37,11 +37,8 @@ class Filled(BaseModel):
     renames: dict[str, dict[str, str]] = {}
 
     def step(self) -> Step:
-        fields = fields_of(catalogue.find_command(self.command).settings)
-        tables = {
-            field.name for field in fields if field.kind == "file" and isinstance(self.settings.get(field.name), str)
-        }
-        renames = {name: new for name, new in self.renames.items() if new and name in tables}
+        slots = Step(self.command, self.settings).files
+        renames = {slot: headings for slot, headings in self.renames.items() if headings and slot in slots}
         return Step(self.command, self.settings, renames=renames)
 
 

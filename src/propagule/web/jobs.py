@@ -15,7 +15,7 @@ from typing import Any
 
 from propagule.errors import InputError
 from propagule.web.runs import Run, Status
-from propagule.web.worker import Step, work
+from propagule.web.worker import Step, end_helpers, work
 from propagule.web.workspace import Workspace
 
 MOST_AT_ONCE = 6
@@ -34,7 +34,7 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self._scratch = Path(tempfile.mkdtemp(prefix="propagule-"))
         self._pipe, theirs = context.Pipe()
-        self.process = context.Process(target=work, args=(theirs, root, self._scratch), daemon=True)
+        self.process = context.Process(target=work, args=(theirs, root, self._scratch))
         self.process.start()
         theirs.close()
 
@@ -44,15 +44,21 @@ class Worker:
             self._pipe.send(steps)
 
     def news(self, seconds: float | None = None) -> tuple[str, Any]:
+        """Its next news. Silence for `seconds` counts as the end."""
         try:
             kind, content = self._pipe.recv() if self._pipe.poll(seconds) else ("done", "")
         except (EOFError, OSError):
             return "failed", _CRASHED
         return kind, content
 
+    def kill(self) -> None:
+        if self.process.is_alive():
+            end_helpers(self.process.pid)
+            self.process.kill()
+
     def close(self, *, patience: float = 0) -> None:
         self.process.join(patience)
-        self.process.kill()
+        self.kill()
         self.process.join()
         self._pipe.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -70,6 +76,7 @@ class Jobs:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._runs = workspace, workspace.runs
         self._lock = threading.RLock()
+        self._closed = False
         self._spare: Worker | None = None
         self._looking: Worker | None = None
         self.running: dict[str, Job] = {}
@@ -80,6 +87,8 @@ class Jobs:
     def warm_up(self) -> None:
         """Have a process ready, so that a small job does not wait for Python to start."""
         with self._lock:
+            if self._closed:
+                raise InputError("The workbench is closing.")
             if self._spare and not self._spare.process.is_alive():
                 self._spare.close()
                 self._spare = None
@@ -101,12 +110,12 @@ class Jobs:
         self._stop(run_id, ("cancelled", ""))
 
     def look_at_tables(self, step: Step) -> tuple[dict[str, Any], str]:
-        """How the step's tables are read, by setting, and its refusal if it makes one. A newer look ends an older."""
+        """How the step's tables are read, by slot, and its refusal if it makes one. A newer look ends an older."""
         with self._lock:
             self._stop_looking()
             worker = self._looking = self._take()
-        worker.give([step])
-        self.warm_up()
+            worker.give([step])
+            self.warm_up()
         tables: dict[str, Any] = {}
         began, unread, seconds = time.monotonic(), set[str](), None
         while (news := worker.news(seconds))[0] not in _ENDINGS:
@@ -122,12 +131,13 @@ class Jobs:
         return tables, news[1] if news[0] == "refused" else ""
 
     def close(self) -> None:
-        for run_id in list(self.running):
-            self._stop(run_id, ("failed", _INTERRUPTED))
         with self._lock:
+            self._closed = True
             self._stop_looking()
             if self._spare:
                 self._spare.close()
+        for run_id in list(self.running):
+            self._stop(run_id, ("failed", _INTERRUPTED))
 
     def _take(self) -> Worker:
         self.warm_up()
@@ -137,12 +147,12 @@ class Jobs:
 
     def _stop_looking(self) -> None:
         if self._looking:
-            self._looking.process.kill()
+            self._looking.kill()
 
     def _stop(self, run_id: str, outcome: tuple[Status, str]) -> None:
         if job := self.running.get(run_id):
             job.stopped = outcome
-            job.worker.process.kill()
+            job.worker.kill()
             job.thread.join()
 
     def _follow(self, run: Run) -> None:

@@ -107,8 +107,8 @@ def _result_files(run: Run, workspace: Workspace) -> dict[str, Path]:
 def _repeat(run: Run) -> dict[str, str]:
     """The command line and the study's lines, both for use in the workspace's folder."""
     step = Step(run.command, run.settings, run.folder, run.renames)
-    given = step.with_copies(step.copies) if run.renames else run.settings
     try:
+        given = step.with_copies(step.copies) if run.renames else run.settings
         command = catalogue.find_command(run.command)
         settings = command.settings.parse(given)
     except InputError:

@@ -30,7 +30,7 @@ class Run(BaseModel):
     settings: dict[str, Any]
     """Those that the user gave. Files are named from the workspace's root."""
     renames: dict[str, dict[str, str]] = {}
-    """By setting, the headings of its table that the user matched to other names."""
+    """For each table, the headings that the user matched to other names."""
     started: AwareDatetime
     ended: AwareDatetime | None = None
     status: Status = "running"

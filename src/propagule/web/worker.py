@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import multiprocessing
 import os
+import shutil
 import signal
 import tempfile
 import threading
@@ -15,6 +16,8 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import psutil
 
 from propagule import progress
 from propagule.commands.base import Output
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _LOADED_WHILE_IDLE = ("propagule.files.tables", "chardet", "propagule.report.page", "scipy.special")
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+_MOST_TABLES_SHOWN = 12
 _SECONDS_BETWEEN_NEWS = 0.1
 
 
@@ -42,14 +46,38 @@ class Step:
     out: str | None = None
     """The result folder's name in the workspace. With none, the step only shows how its tables are read."""
     renames: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By setting, new headings for its table."""
+    """New headings for tables, by slot."""
 
-    def with_copies(self, folder: Path) -> dict[str, Any]:
-        """The settings as the command gets them: a table whose columns were matched by menu is read from a copy."""
+    @property
+    def files(self) -> dict[str, str]:
+        """The input files by slot: a setting's name, or for the third of its files, NAME.3."""
+        slots = {}
+        for each in fields_of(find_command(self.command).settings):
+            given = self.given.get(each.name) if each.kind == "file" and each.shape != "pairs" else None
+            if isinstance(given, str):
+                slots[each.name] = given
+            elif isinstance(given, list):
+                slots |= {f"{each.name}.{number}": str(file) for number, file in enumerate(given, start=1)}
+        return slots
+
+    def files_read(self, folder: Path) -> dict[str, str]:
+        """A table whose columns were matched by menu is read from a copy in `folder`."""
         from propagule.files.headings import name_of_copy
 
-        copies = {name: folder / name / name_of_copy(Path(self.given[name])) for name in self.renames}
-        return {**self.given, **{name: copy.as_posix() for name, copy in copies.items()}}
+        return {
+            slot: (folder / slot / name_of_copy(Path(file))).as_posix() if slot in self.renames else file
+            for slot, file in self.files.items()
+        }
+
+    def with_copies(self, folder: Path) -> dict[str, Any]:
+        """The settings as the command gets them."""
+        lists: dict[str, list[str]] = {}
+        given = dict(self.given)
+        for slot, file in self.files_read(folder).items():
+            name, _, number = slot.partition(".")
+            lists.setdefault(name, []).append(file)
+            given[name] = lists[name] if number else file
+        return given
 
     @property
     def copies(self) -> Path:
@@ -96,9 +124,11 @@ def work(pipe: Connection, root: Path, scratch: Path) -> None:
     """The whole life of the process. Its last news is "done", "refused" or "failed", unless it dies."""
     # Ctrl+C is for the server, which then ends its jobs. If it is killed instead, they end themselves.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_server, daemon=True).start()
+    threading.Thread(target=_end_with_server, args=(scratch,), daemon=True).start()
     os.chdir(root)
     tempfile.tempdir = str(scratch)
+    # Or else each cancelled job's helpers would warn of the locks that they clear up.
+    os.environ["PYTHONWARNINGS"] = "ignore::UserWarning"
     confinement.go_offline()
     for module in _LOADED_WHILE_IDLE:
         if not pipe.poll():
@@ -106,6 +136,7 @@ def work(pipe: Connection, root: Path, scratch: Path) -> None:
     try:
         steps: Sequence[Step] = pipe.recv()
     except EOFError:
+        shutil.rmtree(scratch, ignore_errors=True)
         return
     reporter, workspace = _Reporter(pipe), Workspace(root)
     try:
@@ -119,19 +150,28 @@ def work(pipe: Connection, root: Path, scratch: Path) -> None:
         raise
 
 
-def _end_with_server() -> None:
+def _end_with_server(scratch: Path) -> None:
     if server := multiprocessing.parent_process():
         server.join()
+        end_helpers(os.getpid())
+        shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
+
+
+def end_helpers(pid: int | None) -> None:
+    """End the processes that a job has started, to share its work among the cores."""
+    with suppress(psutil.NoSuchProcess):
+        for helper in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                helper.terminate()
 
 
 def _copy_tables(step: Step, folder: Path, workspace: Workspace) -> dict[str, Any]:
     from propagule.files.headings import copy_with_headings
 
-    given = step.with_copies(folder)
-    for name, renames in step.renames.items():
-        copy_with_headings(workspace.file(step.given[name]), Path(given[name]), renames, step.reading)
-    return given
+    for slot, renames in step.renames.items():
+        copy_with_headings(workspace.file(step.files[slot]), Path(step.files_read(folder)[slot]), renames, step.reading)
+    return step.with_copies(folder)
 
 
 def _run(step: Step, workspace: Workspace, reporter: _Reporter) -> None:
@@ -160,26 +200,27 @@ def _show_tables(step: Step, workspace: Workspace, reporter: _Reporter, scratch:
     from propagule.web.previews import preview
 
     command = find_command(step.command)
-    files = {each.name for each in fields_of(command.settings) if (each.kind, each.shape) == ("file", "one")}
-    names = [name for name in files if str(step.given.get(name)).lower().endswith((*_TEXT_TABLES, *WORKBOOKS))]
+    read = step.files_read(scratch)
+    tables = [slot for slot, file in step.files.items() if file.lower().endswith((*_TEXT_TABLES, *WORKBOOKS))]
+    # Where a workbook serves twice, there is no telling which of its readings is which.
+    slots = [slot for slot in tables if list(read.values()).count(read[slot]) == 1][:_MOST_TABLES_SHOWN]
 
-    def show(kind: str, name: str, path: Path, columns: Sequence[Column], table: Table | None) -> None:
-        renames = step.renames.get(name, {}) if kind == "read" else {}
+    def show(kind: str, slot: str, path: Path, columns: Sequence[Column], table: Table | None) -> None:
+        renames = step.renames.get(slot, {}) if kind == "read" else {}
         # If the table cannot even be seen as text, the command's own refusal says why.
         with suppress(InputError), watched_by(None):
             seen = table or read_as_text(path, columns, step.reading)
-            reporter.send(kind, {name: preview(seen, columns, renames, typed=table is not None)})
+            reporter.send(kind, {slot: preview(seen, columns, renames, typed=table is not None)})
 
     def watch(path: Path, columns: Sequence[Column], table: Table | None) -> None:
-        for name in names:
-            if Path(given[name]) == path:
-                show("read", name, path, columns, table)
+        for slot in slots:
+            if Path(read[slot]) == path:
+                show("read", slot, path, columns, table)
 
-    for name in names:
-        show("seen", name, workspace.file(step.given[name]), [], None)
-    reporter.send("awaited", names)
-    if names:
+    for slot in slots:
+        show("seen", slot, workspace.file(step.files[slot]), [], None)
+    reporter.send("awaited", slots)
+    if slots:
         confinement.check_inputs(checked(command.settings, step.given, workspace), workspace)
-        given = _copy_tables(step, scratch, workspace)
         with watched_by(watch):
-            command.compute(command.settings.parse(given))
+            command.compute(command.settings.parse(_copy_tables(step, scratch, workspace)))

@@ -11,7 +11,7 @@ const content = JSON.parse(document.getElementById("content").textContent);
 const form = document.querySelector("form");
 const [problem, runButton] = ["problem", "run"].map((id) => document.getElementById(id));
 const blocks = new Map(content.fields.map((field) => [field.name, fieldBlock(field, content.settings[field.name])]));
-const tables = [...blocks.values()].filter(({ field }) => field.kind === "file" && field.shape === "one");
+const tables = [...blocks.values()].filter(({ field }) => field.kind === "file" && field.shape !== "pairs");
 const renames = content.renames;
 let looks = 0;
 let nextLook;
@@ -55,14 +55,25 @@ function refuse(faults) {
   else problem.focus();
 }
 
-function showTable(block, table) {
-  const name = block.field.name;
-  const focused = block.view.contains(document.activeElement) && document.activeElement.dataset.column;
-  const onMatch = (column, heading) => (renames[name] = rematch(renames[name] ?? {}, column, heading, table.headings));
-  block.view.replaceChildren(element("summary", {}, "How the table was read"), ...(table ? tableView(table, onMatch) : []));
-  block.view.hidden = !table;
-  block.headings = table?.headings.map((heading) => renames[name]?.[heading] ?? heading) ?? [];
-  if (focused) block.view.querySelector(`[data-column="${CSS.escape(focused)}"]`)?.focus();
+/** The places of a field's tables, as the server names them. */
+function slotsOf(block) {
+  const [{ name, shape }, files] = [block.field, [block.read()].flat()];
+  return files.flatMap((file, index) => (TABLE.test(file) ? [shape === "one" ? name : `${name}.${index + 1}`] : []));
+}
+
+function showTables(block, found) {
+  const focused = block.view.contains(document.activeElement) && document.activeElement.id;
+  const closed = [...block.view.querySelectorAll("details:not([open])")].map(({ dataset }) => dataset.slot);
+  const slots = slotsOf(block).filter((slot) => found[slot]);
+  const views = slots.map((slot) => {
+    const onMatch = (column, heading) => (renames[slot] = rematch(renames[slot] ?? {}, column, heading, found[slot].headings));
+    const attributes = { class: "reading", "data-slot": slot, open: !closed.includes(slot) };
+    return element("details", attributes, element("summary", {}, "How the table was read"), tableView(slot, found[slot], onMatch));
+  });
+  block.view.replaceChildren(...views);
+  block.view.removeAttribute("aria-busy");
+  block.headings = slots.flatMap((slot) => found[slot].headings.map((heading) => renames[slot]?.[heading] ?? heading));
+  if (focused) document.getElementById(focused)?.focus();
 }
 
 function offerColumns() {
@@ -78,12 +89,11 @@ function offerColumns() {
 async function look({ keepFaults = false } = {}) {
   const mine = ++looks;
   const given = filled();
-  const chosen = tables.filter((block) => TABLE.test(block.read()));
-  for (const block of chosen.filter(({ view }) => view.hidden)) {
-    block.view.replaceChildren(element("summary", {}, "Reading the table…"));
-    block.view.hidden = false;
+  const chosen = tables.filter((block) => slotsOf(block).length);
+  for (const { view } of chosen) {
+    if (!view.hasChildNodes()) view.append(element("p", { class: "hint", role: "status" }, "Reading the table…"));
+    view.setAttribute("aria-busy", "true");
   }
-  chosen.forEach((block) => block.view.setAttribute("aria-busy", "true"));
   let found = { tables: {}, faults: [] };
   try {
     if (chosen.length) found = await api("/api/tables", given);
@@ -91,10 +101,7 @@ async function look({ keepFaults = false } = {}) {
     found.failure = [{ message }];
   }
   if (mine !== looks) return;
-  for (const block of tables) {
-    showTable(block, found.tables[block.field.name]);
-    block.view.removeAttribute("aria-busy");
-  }
+  for (const block of tables) showTables(block, found.tables);
   offerColumns();
   if (chosen.length && !keepFaults) showFaults(found.failure ?? found.faults.filter(({ field }) => field in given.settings));
 }
@@ -103,8 +110,8 @@ form.addEventListener("change", ({ target }) => {
   const block = blocks.get(target.closest("[data-field]").dataset.field);
   if (block.view && !block.view.contains(target)) {
     // Another file has other columns.
-    delete renames[block.field.name];
-    showTable(block, undefined);
+    for (const slot of Object.keys(renames)) if (slot.split(".")[0] === block.field.name) delete renames[slot];
+    showTables(block, {});
   }
   // The fault stays in place but fades, or else the page would shift under a click on its way to Run.
   block.error.querySelectorAll(".fault").forEach((fault) => fault.classList.add("edited"));
@@ -151,7 +158,7 @@ for (const block of blocks.values()) {
 }
 for (const group of form.querySelectorAll("details")) group.hidden = !group.querySelector(".field");
 for (const block of tables) {
-  block.view = block.node.appendChild(element("details", { class: "reading", open: true, hidden: true }));
+  block.view = block.node.appendChild(element("div"));
   block.headings = [];
 }
 if (content.faults.length) refuse(content.faults);

@@ -15,11 +15,11 @@ export function rematch(renames, column, heading, headings) {
   return Object.fromEntries([...changed].filter(([old, name]) => old !== name));
 }
 
-function matchRow(column, table, onMatch) {
+function matchRow(slot, column, table, onMatch) {
   const lacking = column.required && !column.heading;
   const menu = element(
     "select",
-    { "aria-label": `Your column for ${column.name}`, "data-column": column.name, "aria-invalid": lacking && "true" },
+    { "aria-label": `Your column for ${column.name}`, id: `${slot}/${column.name}`, "aria-invalid": lacking && "true" },
     new Option(column.required ? "Choose…" : "None", ""),
     table.headings.map((heading) => new Option(heading, heading)),
   );
@@ -31,17 +31,17 @@ function matchRow(column, table, onMatch) {
 
 const headRow = (names) => element("thead", {}, element("tr", {}, names.map((name) => element("th", { scope: "col" }, name))));
 
-export function tableView(table, onMatch) {
+export function tableView(slot, table, onMatch) {
   const rows = table.rows.map(([number, ...cells]) =>
     element("tr", {}, element("th", { scope: "row" }, String(number)), cells.map((cell) => element("td", {}, cell))),
   );
   const sheet = element("table", { class: "sheet" }, headRow(["Row", ...table.headings]), element("tbody", {}, rows));
-  const matches = table.columns.map((column) => matchRow(column, table, onMatch));
+  const matches = table.columns.map((column) => matchRow(slot, column, table, onMatch));
   return [
     element("p", { class: "hint" }, table.layout),
     element("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "The first rows" }, sheet),
     matches.length
       ? element("table", { class: "matches" }, headRow(["Column wanted", "Your column", "Read as"]), element("tbody", {}, matches))
-      : element("p", { class: "hint" }, "Its columns are matched once the other required fields are filled in."),
+      : null,
   ];
 }
