@@ -55,7 +55,7 @@ class Update(Result):
         """The new flight hours over the number that the earlier model expected, with a 95% interval over days."""
         p = self.forecasts[0].p_flight
         found = clustered_mean(1 + (self.new.flew - p) / p.mean(), self.new.days)
-        return found._replace(low=max(found.low, 0))
+        return Estimate(float(self.new.flew.sum() / p.sum()), max(found.low, 0), found.high)
 
     @property
     def missed(self) -> Estimate | None:
@@ -113,6 +113,7 @@ def update(
     earlier: Any = None,
     mode: Mode | None = None,
     block: Block | None = None,
+    folds: int | None = None,
     max_miss_rate: float | None = None,
     seed: int = 0,
     workers: Workers = None,
@@ -127,15 +128,14 @@ def update(
         The hours that the model was fitted to.
     mode
         "relearn" fits afresh to all hours, and is the default if `earlier` is given. "add" keeps the bins and links.
-    block, max_miss_rate
+    block, folds, max_miss_rate
         As for `validate`. By default, what the model was validated with.
     """
     mode = mode or ("add" if earlier is None else "relearn")
     if mode not in get_args(Mode):
         raise InputError(f'There is no mode "{mode}". {suggestion(mode, get_args(Mode))}')
-    recipe = recipe_of(model)
-    recipe = replace(recipe, block=block or recipe.block)
-    recipe = recipe if max_miss_rate is None else replace(recipe, max_miss_rate=max_miss_rate)
+    asked: dict[str, Any] = {"block": block, "folds": folds, "max_miss_rate": max_miss_rate}
+    recipe = replace(recipe_of(model), **{name: value for name, value in asked.items() if value is not None})
     given = _checked(frame, model)
     old = None if earlier is None else _checked(earlier, model)
     _refuse_mix_ups(model, given, old, mode)

@@ -28,8 +28,8 @@ class Fit(TableSettings):
     )
     predictors: Listed[str] = Field(
         (),
-        description="Columns to predict from, with commas between. By default, whichever the table has of day_of_year, "
-        "since_sunrise, since_sunset, temp_max, temp_range, rh, wind, par and rain.",
+        description="Columns of numbers to predict from, with commas between. By default, whichever the table has of "
+        "day_of_year, since_sunrise, since_sunset, temp_max, temp_range, rh, wind, par and rain.",
     )
     categories: Listed[str] = Field(
         (), description="Further columns to predict from that hold names, not numbers, such as a trap type or region."

@@ -38,6 +38,7 @@ class Update(TableSettings):
     block: Literal["day", "week", "site", "none"] | None = Field(
         None, description="What validation holds out together. By default, as before."
     )
+    folds: int | None = Field(None, ge=2, description="Parts that the blocks are dealt into. By default, as before.")
     seed: Seed = 0
     workers: Workers = None
 
@@ -68,7 +69,7 @@ def update(settings: Update) -> Output:
             earlier = _read(settings.earlier, model, settings.reading)
         elif saved.is_file():
             earlier, inputs = load_training(saved, model), [file, saved]
-        design = settings.model_dump(include={"mode", "block", "max_miss_rate", "seed", "workers"})
+        design = settings.model_dump(include={"mode", "block", "folds", "max_miss_rate", "seed", "workers"})
         updated = flight.update(model, new, earlier=earlier, **design)
         outputs[model.count] = _output(updated, inputs)
         compared.append(validation_figures(updated.validation))

@@ -94,7 +94,7 @@ def measure_bunching(hours: Hours, fitted: Floats, held_out: Floats, folds: int)
 def check_windows(hours: Hours, p: Floats, effect: NightEffect) -> tuple[WindowCheck, ...]:
     """Predicted beside observed, in windows that do not overlap and have a count and all predictors in every hour."""
     record = Record.of(hours)
-    complete = ~np.isnan(hours.values).any(axis=0)[record.order]
+    complete = ~np.isnan(hours.values[:, record.order]).any(axis=0)
     timelines = [Timeline(p[record.order], record.runs(24), each) for each in (effect, INDEPENDENT)]
     checks = []
     for length in WINDOW_HOURS:

@@ -22,6 +22,7 @@ from propagule.report.page import Block, Chart, Report, Table
 from propagule.text import counted, listing, percent
 
 MOST_NAMED = 30
+LISTED_OF_MANY = 10
 _COLOURS = {WITHIN: BLUE, OVER: VERMILION, UNKNOWN: GREY}
 _Columns = dict[str, tuple[str, Callable[[Any], str]]]
 _FLIGHT: _Columns = {
@@ -50,7 +51,7 @@ def exposure_report(exposure: Exposure, names: pl.Series) -> Report:
     intervals = [None if None in pair else " to ".join(map(percent, pair)) for pair in ends]
     rows = rows.with_columns(interval=pl.Series(intervals, dtype=pl.String))
     many = len(exposure.table) > MOST_NAMED
-    which = f" These are the {MOST_NAMED} most exposed; exposure.csv has all." * many
+    which = f" These are the {LISTED_OF_MANY} most exposed; exposure.csv has all." * many
     drawn = (
         "Consignments by their chance of any flight. Those with unknown hours have no estimate, and are not drawn."
         if many
@@ -79,7 +80,7 @@ def _most_exposed(exposure: Exposure, names: pl.Series) -> pl.DataFrame:
     if len(rows) <= MOST_NAMED:
         return rows
     return rows.sort(pl.coalesce("p_any_flight", "p_any_flight_low", 0), descending=True, maintain_order=True)[
-        :MOST_NAMED
+        :LISTED_OF_MANY
     ]
 
 

@@ -168,7 +168,6 @@ def reliability(validation: Validation) -> Figure:
     return figure
 
 
-@main_figure.register
 @styled
 def forecast_lines(forecast: Forecast, keys: pl.DataFrame | None = None) -> Figure:
     """The chance of flight through time, a panel a site. `keys` may hold site and hour_start for each row."""
