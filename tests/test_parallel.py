@@ -1,5 +1,7 @@
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,6 +69,16 @@ def test_a_process_that_dies_is_reported_and_replaced():
         with pytest.raises(OSError, match="ended abruptly"):
             pool.answer(start(1))
         assert pool.answer(start(0)) == "fine"
+
+
+def test_processes_end_when_their_parent_is_killed():
+    script = (
+        "import os; from propagule import parallel\n"
+        "with parallel.processes(1) as pool: print(pool.answer(pool.starter(abs)(-3)), flush=True); os._exit(9)"
+    )
+    # The output ends only when every process that shares it has.
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False)
+    assert (done.returncode, done.stdout) == (9, "3\n")
 
 
 def test_fetched_data_travels_without_its_file(tmp_path):

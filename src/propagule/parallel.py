@@ -6,11 +6,12 @@ import os
 import pickle
 import signal
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -31,7 +32,6 @@ _JOBS_AHEAD_PER_WORKER = 3
 # A process takes about a second to start and load its libraries.
 _REPAYS_A_PROCESS_S = 2.0
 _TRIAL_S = 0.1
-_IDLE_S = 30
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 _cluster: ContextVar[Pool | None] = ContextVar("cluster", default=None)
@@ -94,6 +94,8 @@ class _Processes(Pool):
         self._executor: Any = None
 
     def starter(self, work: Callable[[Job], Answer]) -> Callable[[Job], Future[Answer]]:
+        from multiprocessing import Pipe
+
         import cloudpickle
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -101,9 +103,9 @@ class _Processes(Pool):
 
         def start(job: Job) -> Future[Answer]:
             if self._executor is None:
-                # With a timeout, the processes end by themselves if this one is killed.
+                theirs, self._lifeline = Pipe(duplex=False)
                 self._executor = ProcessPoolExecutor(
-                    self._slots, timeout=_IDLE_S, initializer=_receive, initargs=(packed,), env=_ONE_THREAD
+                    self._slots, initializer=_receive, initargs=(packed, theirs), env=_ONE_THREAD
                 )
             try:
                 future: Future[Answer] = self._executor.submit(_run_received, job)
@@ -125,6 +127,7 @@ class _Processes(Pool):
     def close(self) -> None:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
+            self._lifeline.close()
             self._executor = None
 
 
@@ -132,11 +135,19 @@ _received: Callable[[Any], Any]
 """In a local worker process, its work."""
 
 
-def _receive(packed: bytes) -> None:
+def _receive(packed: bytes, lifeline: Any) -> None:
     global _received
     # Ctrl-C reaches every process, and the parent ends these.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
     _received = pickle.loads(packed)
+
+
+def _end_with_parent(lifeline: Any) -> None:
+    """Nothing is ever sent down this pipe: it closes when the parent ends, even if that was killed."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    os._exit(1)
 
 
 def _run_received(job: object) -> Any:
