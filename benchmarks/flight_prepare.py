@@ -18,7 +18,8 @@ TOA5_HEADER = (
 )
 READ = (
     "import sys, polars as pl; "
-    "[pl.read_csv(path, skip_rows=int(sys.argv[1]), skip_rows_after_header=2 * int(sys.argv[1])) for path in sys.argv[2:]]"
+    "logger = int(sys.argv[1]); "
+    "[pl.read_csv(path, skip_rows=logger, skip_rows_after_header=2 * logger) for path in sys.argv[2:]]"
 )
 
 

@@ -27,7 +27,7 @@ __all__ = ["Wanted", "peek_layout", "read_weather", "read_weather_table", "weath
 
 _TEXT = (".dat", ".backup", ".csv", ".txt")
 _SUFFIXES = (*_TEXT, ".tsv", ".gz", ".parquet", *WORKBOOKS)
-_BLOCK_BYTES = 2**24
+_BLOCK_BYTES = 2**22
 _HEAD_BYTES = 2**13
 _INFINITE = ("INF", "-INF", "+INF")
 
@@ -197,7 +197,11 @@ def _parsed(block: bytes, layout: Layout, header: bytes) -> pl.DataFrame:
         str(at): pl.String() if at == layout.time else kinds.get(at, pl.String()) for at in range(len(layout.names))
     }
     frame = pl.read_csv(
-        block, has_header=False, schema=schema, columns=sorted(set(positions.values())), null_values="NA"
+        block,
+        has_header=False,
+        schema=schema,
+        columns=sorted(set(positions.values())),
+        null_values="NA" if b"N" in block else None,
     )
     frame = frame.select(pl.col(str(position)).alias(name) for name, position in positions.items())
     if not re.match(r"\d{4}-", frame["time"][0] or ""):

@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from propagule.arrays import Ints
 from propagule.errors import InputError
 from propagule.text import name_key
 
@@ -54,8 +55,7 @@ class Zone:
 
     def offsets(self, utc: Times) -> Durations:
         """How far the clock is ahead of UTC at each instant."""
-        changes, offsets = self._changes(utc)
-        return offsets[np.searchsorted(changes, utc, side="right")]
+        return _looked_up(utc, *self._changes(utc))
 
     def clock(self, utc: Times) -> Times:
         return utc + self.offsets(utc)
@@ -64,12 +64,11 @@ class Zone:
         """Each clock time's earliest and latest instant. They differ if it is repeated, and are NaT if skipped."""
         changes, offsets = self._changes(clock)
         # The clock shows each change twice: as it is about to change, and just after.
-        ticks = clock.astype("M8[us]", copy=False).view(np.int64)
         earliest, latest = (
-            clock - offsets[np.searchsorted((changes + shown).view(np.int64), ticks, side="right")]
-            for shown in (offsets[:-1], offsets[1:])
+            clock - _looked_up(clock, changes + shown, offsets) for shown in (offsets[:-1], offsets[1:])
         )
-        skipped = earliest.view(np.int64) > latest.view(np.int64)
+        twofold = np.flatnonzero(_ticks(earliest) != _ticks(latest))
+        skipped = twofold[self.clock(earliest[twofold]) != clock[twofold]]
         earliest[skipped] = latest[skipped] = NO_TIME
         return earliest, latest
 
@@ -79,9 +78,24 @@ class Zone:
         return Zone.named(str(dt.timezone(min(_changes_in(self.rules, year, year)[1].tolist()))))
 
     def _changes(self, times: Times) -> tuple[Times, Durations]:
-        ends = np.array([np.fmin.reduce(times, initial=NO_TIME), np.fmax.reduce(times, initial=NO_TIME)], "M8[Y]")
-        first, last = (ends.astype(np.int64).clip(FIRST_YEAR - 1970, LAST_YEAR - 1970) + 1970).tolist()
+        ticks = _ticks(times)
+        known = ticks if ticks.min(initial=0) > _ticks(NO_TIME) else ticks[~np.isnat(times)]
+        ends = np.array([known.min(), known.max()] if len(known) else [0, 0], "M8[us]").astype("M8[Y]")
+        first, last = (ends.astype(np.int64) + 1970).clip(FIRST_YEAR, LAST_YEAR).tolist()
         return _changes_in(self.rules, first, last)
+
+
+def _ticks(times: Times | np.datetime64) -> Ints:
+    """Whole microseconds, on which numpy works several times faster than on times."""
+    return np.asarray(times, "M8[us]").view(np.int64)
+
+
+def _looked_up(times: Times, changes: Times, values: Durations) -> Durations:
+    """The value in force at each time, given one before, between and after the changes."""
+    ticks = _ticks(times)
+    if (ticks[1:] >= ticks[:-1]).all():
+        return values.repeat(np.diff(np.searchsorted(ticks, _ticks(changes)), prepend=0, append=len(ticks)))
+    return values[np.searchsorted(_ticks(changes), ticks, side="right")]
 
 
 @lru_cache(maxsize=1)
@@ -116,7 +130,7 @@ def in_recorded_order(earliest: Times, latest: Times) -> Times:
 
     The clocks went back where the times step back. Times that this does not settle are left as NaT.
     """
-    repeated = np.flatnonzero(earliest < latest)
+    repeated = np.flatnonzero(_ticks(earliest) < _ticks(latest))
     if not len(repeated):
         return earliest
     if (np.diff(earliest) < np.timedelta64(0)).mean() > 0.5:

@@ -116,7 +116,13 @@ def derive(
         ]
         cautions += [*station.cautions, *place_cautions(name, sites[name].place, hours)]
     table = pl.concat(tables, how="diagonal_relaxed")
-    unsupplied = tuple(name for name in names if name in WEATHER and not table[name].count())
+    # A variable that was recorded, but too patchily to keep, is a gap.
+    patchy = [
+        name
+        for name in WEATHER
+        if name != "temp_range" and f"{name} covered" in table and table[f"{name} covered"].sum()
+    ]
+    unsupplied = tuple(name for name in names if name in WEATHER and name not in patchy and not table[name].count())
     frames = []
     for model, trained in zip(models, training, strict=True):
         frame = table.select(*KEYS, *model.predictors)

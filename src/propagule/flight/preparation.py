@@ -153,8 +153,13 @@ def prepare_hours(
     labels = [name for name in keep if catches is not None and name in catches.frame]
     traits = [name for name in keep if name not in labels]
     _check_names(sites, catches, faults, counts, traits)
+    if not any(each.sensors for each in weather):
+        raise InputError(
+            f"{weather[0].records[0].source}: no column is headed like a temperature, humidity, wind speed, light or "
+            "rain. Say which is which, as in --column temp=HEADING."
+        )
     trapped = catches and trapped_hours(catches, sites, counts=counts, labels=labels, faults=faults)
-    files = records_by_site(weather, sites)
+    files = records_by_site([each for each in weather if each.sensors], sites)
     by_site = {} if trapped is None else trapped.hours.partition_by("site", as_dict=True, include_key=False)
     jobs = [
         _Job(name, site, files.get(name, []), by_site.get((name,)), min_coverage)
@@ -169,8 +174,8 @@ def prepare_hours(
     variables = [name for name in WEATHER if name in hours and hours[name].count()]
     if not variables:
         raise InputError(
-            "No hour has any weather. Check that the weather holds values, and that its sites and dates are those of "
-            "the catches."
+            "No hour has any weather. Check that the weather holds values"
+            + (", and that its sites and dates are those of the catches." if trapped else ".")
         )
     daylight = hours["daylight"].to_numpy()
     hours = hours.select(
@@ -183,6 +188,7 @@ def prepare_hours(
         hours = hours.with_columns(hours[species].clone().scatter(rows["index"], None))
     cautions = [
         *(caution for each in weather for caution in each.cautions),
+        *(f"{each.records[0].source}: no column of it was read." for each in weather if not each.sensors),
         *(caution for _, own, _ in done for caution in own),
         *(trapped.cautions if trapped else []),
         *_cautions(hours, suspects, drop_suspects),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from propagule.arrays import Floats
-from propagule.errors import InputError
+from propagule.errors import InputError, refuse
 from propagule.text import counted, listing, name_key, suggestion
 
 
@@ -26,6 +27,15 @@ class Quantity:
     def conversion(self, unit: str) -> tuple[float, float] | None:
         key = _bare(unit)
         return next((change for names, change in self.units.items() if key in map(_bare, names.split("|"))), None)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Headings such as AirTC_Avg, max_temp, wind_speed_10m or Humidity_2."""
+        units = "|".join(re.escape(_bare(unit)) for names in self.units for unit in names.split("|"))
+        return re.compile(
+            rf"(?P<first>max|min|mean|avg)?(?:{self.names})(?:\d+m)?(?P<unit>{units})??{_PROCESSING}"
+            rf"(?P<last>{units})?(?P<sensor>\d|s?[lu])?"
+        )
 
     @property
     def unit_names(self) -> list[str]:
@@ -81,7 +91,6 @@ QUANTITIES = {
 }
 _BRACKETS = r"\s*[(\[]([^()\[\]]*[^()\[\]\d][^()\[\]]*)[)\]]\s*$"
 _PROCESSING = r"(?P<how>avg|mean|max|min|tot|total|sum|smp|s?wvt|wvc)?"
-_HEIGHT = r"(?:\d+m)?"
 # What each variable may be, best first. A logger's sample of a rain counter is not a total.
 _SUITS = {"temp_max": ["max"], "temp_min": ["min"], "rain": ["tot", "total", "sum", ""]}
 _MEANS = ["avg", "mean", "", "smp", "wvc", "wvt", "swvt"]
@@ -112,6 +121,7 @@ def find_sensors(
 ) -> list[Sensor]:
     """The column of each variable that the file has. `columns` and `units` are the user's own, by variable."""
     sensors: dict[str, Sensor] = {}
+    faults = []
     for variable in QUANTITIES:
         fits = [
             (rank, Sensor(variable, position, heading.text, unit, heading.processing.lower() == "avg"))
@@ -123,12 +133,13 @@ def find_sensors(
             fits = [fit for fit in fits if _stem(fit[1].heading) == _stem(columns["temp"])]
         best = [sensor for rank, sensor in fits if rank == min(rank for rank, _ in fits)]
         if len(best) > 1:
-            raise InputError(
+            faults.append(
                 f"{source}: {listing(each.heading for each in best)} could each be the {QUANTITIES[variable].title}. "
                 f'Choose one, as in --column "{variable}={best[0].heading}".'
             )
         if best:
             sensors[variable] = best[0]
+    refuse(faults)
     return [_with_unit(sensor, units, source) for sensor in sensors.values()]
 
 
@@ -149,12 +160,7 @@ def _reading(heading: Heading, variable: str, chosen: str | None) -> tuple[tuple
     quantity = QUANTITIES[variable]
     bracketed = re.search(_BRACKETS, heading.text)
     name = name_key(re.sub(r"\(\d+\)$", "", re.sub(_BRACKETS, "", heading.text)))
-    endings = "|".join(re.escape(_bare(unit)) for names in quantity.units for unit in names.split("|"))
-    parts = re.fullmatch(
-        rf"(?P<first>max|min|mean|avg)?(?:{quantity.names}){_HEIGHT}(?P<unit>{endings})??{_PROCESSING}"
-        rf"(?P<last>{endings})?(?P<sensor>\d|s?[lu])?",
-        _bare(name),
-    )
+    parts = quantity.pattern.fullmatch(_bare(name))
     unit = heading.unit or (bracketed[1] if bracketed else "") or (parts and (parts["unit"] or parts["last"])) or ""
     if chosen is not None:
         return (0, 0) if name_key(chosen) in (name_key(heading.text), name) else None, unit
@@ -178,7 +184,7 @@ def _with_unit(sensor: Sensor, units: Mapping[str, str], source: str) -> Sensor:
             f"Say which it is, as in --unit {family}={quantity.unit_names[0]}, or leave the column out with "
             f"--column {sensor.variable}=none. {suggestion('', quantity.unit_names)}"
         )
-    return Sensor(sensor.variable, sensor.position, sensor.heading, unit, sensor.averaged)
+    return replace(sensor, unit=unit)
 
 
 def measured(values: Floats, sensor: Sensor, source: str) -> tuple[Floats, list[str]]:

@@ -133,8 +133,7 @@ def split_by_site(
     """Each site's records in standard units. The blocks have time, perhaps site, and a column a variable."""
     parts: dict[str | None, list[pl.DataFrame]] = {}
     for block in blocks:
-        by_site = block.partition_by("site", as_dict=True, include_key=False) if "site" in block else {(None,): block}
-        for (name,), rows in by_site.items():
+        for name, rows in _by_site(block):
             parts.setdefault(name and unicodedata.normalize("NFC", name).strip(), []).append(rows)
     records, cautions = [], []
     averaged = any(sensor.averaged for sensor in sensors if sensor.variable == "temp")
@@ -152,6 +151,14 @@ def split_by_site(
         text = own.drop(list(values)) if own.width > len(values) else None
         records.append(Records(source, site, clock, values, offsets, opens, station is not None, averaged, text, rows))
     return Weather(records, sensors, cautions, (file_name,) if station is None else (station, file_name))
+
+
+def _by_site(block: pl.DataFrame) -> list[tuple[str | None, pl.DataFrame]]:
+    if "site" not in block:
+        return [(None, block)]
+    if (block["site"] == block["site"][0]).all():
+        return [(block["site"][0], block.drop("site"))]
+    return [(rows["site"][0], rows.drop("site")) for rows in block.partition_by("site")]
 
 
 def _check_years(clock: Times, source: str) -> None:
