@@ -130,7 +130,7 @@ def test_the_standalone_file_needs_no_server(page, server, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Save as one file").click()
     download.value.save_as(file := tmp_path / "carried.html")
-    requests = []
+    page, requests = page.context.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(file.as_uri())
     record(page, 20, 31, 18)
