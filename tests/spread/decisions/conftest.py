@@ -6,7 +6,7 @@ from propagule.spread import Fit, Model, detections, make_landscape
 
 @pytest.fixture(scope="session")
 def make_fit():
-    """A fit with stated parameters on simulated sites. The first two are known; the next three may be invaded unseen."""
+    """A fit with stated parameters on simulated sites. Two are known, and the next three may be invaded unseen."""
 
     def make(sites=30, *, draws=40, unseen=0.3, **given):
         random = np.random.default_rng(sites)
