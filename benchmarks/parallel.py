@@ -15,11 +15,12 @@ import polars as pl
 
 from benchmarks import riskmap_apply, riskmap_niche
 from benchmarks.harness import SHARED, best_of, compare, propagule
-from propagule import flight, network, parallel, rank
+from propagule import flight, network, parallel, rank, spread
 from propagule.rank import robustness
 from propagule.rank.profiles import som_scores
 from propagule.riskmap import niche
 from propagule.riskmap.apply import Classes, Layer, MapSpec, apply_network
+from tests.reference import spread_data
 
 TARGET = 1.7
 BEETLES = SHARED / "flight/data/sim_beetle_hourly.csv"
@@ -82,6 +83,11 @@ def network_windows(side=6000):
     return lambda workers: apply_network(net, grid, spec, workers=workers)[target].totals.area_km2
 
 
+def chains():
+    landscape, records = spread_data.bythotrephes(SHARED)
+    return lambda workers: spread.fit(landscape, records, workers=workers).r_hat_max
+
+
 def pests(count=12):
     """The whole command, with reports and the start of its processes."""
 
@@ -107,6 +113,7 @@ JOBS = {
     "bootstrap, hazard": lambda: bootstrap("hazard", 1000),
     "bootstrap, blend": lambda: bootstrap("blend", 1000),
     "bootstrap, SOM": lambda: bootstrap("som", 100),
+    "spread chains": chains,
     "niche replicates and folds": niche_fits,
     "raster windows, niche": niche_windows,
     "raster windows, network": network_windows,

@@ -165,8 +165,11 @@ def processes(workers: int | None) -> Iterator[Pool]:
 
 
 @contextmanager
-def sent_to(cluster: Pool) -> Iterator[None]:
-    """Run the enclosed work's jobs on `cluster`, whatever number of workers it asks for."""
+def sent_to(cluster: Pool | None) -> Iterator[None]:
+    """Run the enclosed work's jobs on `cluster`, whatever number of workers it asks for.
+
+    None keeps them on this computer, as jobs that open the user's files must be.
+    """
     token = _cluster.set(cluster)
     try:
         yield
