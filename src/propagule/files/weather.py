@@ -187,10 +187,11 @@ def _whole_lines(stream: BinaryIO, layout: Layout, cut: list[bytes]) -> Iterator
 def _parsed(block: bytes, layout: Layout, header: bytes) -> pl.DataFrame:
     commas, lines = (np.count_nonzero(np.frombuffer(block, np.uint8) == ord(mark)) for mark in ",\n")
     if commas != (len(layout.names) - 1) * (lines + (not block.endswith(b"\n"))):
-        if header not in block:
-            raise _Irregular
         # Downloads that were joined into one file repeat the header.
-        return _parsed(block.replace(header, b""), layout, header)
+        tidier = re.sub(rb"(?m)^\r?\n", b"", block.replace(header, b""))
+        if tidier == block:
+            raise _Irregular
+        return _parsed(tidier, layout, header)
     positions = _positions(layout)
     kinds = {position: pl.Float64() for position in positions.values()} | {layout.site: pl.Categorical()}
     schema = {
@@ -204,10 +205,24 @@ def _parsed(block: bytes, layout: Layout, header: bytes) -> pl.DataFrame:
         null_values="NA" if b"N" in block else None,
     )
     frame = frame.select(pl.col(str(position)).alias(name) for name, position in positions.items())
-    if not re.match(r"\d{4}-", frame["time"][0] or ""):
-        raise _Irregular
-    readings, offsets = read_times(frame["time"], ["ymd"])
-    frame = frame.with_columns(time=readings["ymd"].values, **({} if offsets is None else {OFFSET: offsets}))
+    frame = frame.with_columns(_iso_times(frame["time"]))
     if any(frame[name].null_count() for name in ("time", "site") if name in positions):
         raise _Irregular
     return frame
+
+
+def _iso_times(cells: pl.Series) -> list[pl.Series]:
+    """The clock times and any offsets. With the offsets split off, the rest is in the form that is quickest to read."""
+    if not (first := re.match(r"\d{4}-\d\d-\d\d([T ])[\d:.]+(Z|[+-][\d:]+)?$", cells[0] or "")):
+        raise _Irregular
+    stated = None
+    if first[2]:
+        endings = cells.str.slice(first.start(2))
+        distinct = endings.drop_nulls().unique()
+        minutes = read_times("2000-01-01 00:00" + distinct, ["ymd"])[1]
+        if minutes is None or minutes.null_count() or not distinct.str.contains("^[Z+-]").all():
+            raise _Irregular
+        cells, stated = cells.str.head(first.start(2)), endings.replace_strict(distinct, minutes, default=None)
+    readings, offsets = read_times(cells.str.replace("T", " ", literal=True) if first[1] == "T" else cells, ["ymd"])
+    offsets = offsets if stated is None else stated
+    return [readings["ymd"].values.alias("time"), *([] if offsets is None else [offsets.alias(OFFSET)])]

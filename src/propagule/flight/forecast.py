@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,7 @@ class Forecast(Result):
         caution = pl.concat_str(reasons or [pl.lit("")], separator="; ", ignore_nulls=True).replace("", None)
         return pl.DataFrame({"p_flight": self.p_flight, "call": self.calls}).with_columns(caution=caution)
 
+    @cached_property
     def timeline(self) -> pl.DataFrame:
         """A row for each site and hour, in order of time: the keys, the highest p_flight and the most cautious call.
 
@@ -87,7 +89,7 @@ class Forecast(Result):
 
         An hour that the weather lacks breaks a run.
         """
-        clear = self.timeline().filter(pl.col("call") == NO_FLIGHT)
+        clear = self.timeline.filter(pl.col("call") == NO_FLIGHT)
         follows = (pl.col("utc").diff() == pl.duration(hours=1)) & (pl.col("site") == pl.col("site").shift())
         runs = clear.group_by((~follows.fill_null(False)).cum_sum().alias("run"), maintain_order=True)
         return runs.agg(

@@ -159,7 +159,7 @@ def _with_place(
     refuse(
         [
             f'The model needs "{each}", which cannot be worked out from the weather. Add a column of that name to the '
-            "weather, or to the table of sites."
+            "weather or to the table of sites, or give a table of all the model's predictors."
             for each in lacking
             if each not in WEATHER and name_key(each) not in traits
         ]
@@ -234,6 +234,11 @@ def _supply_cautions(table: pl.DataFrame, names: list[str], unsupplied: tuple[st
             f"The model is taken to have learnt {listing(units)}, as `flight prepare` gives them."
             + " Forecasts give wind at 10 m in the open: if the traps' mast was lower or sheltered, scale the wind to "
             "it, or flight will be understated." * forecast_wind
+        )
+    if "temp_range" in used and (step := table["step_minutes"].to_numpy().max()) <= FINE_STEP_MINUTES:
+        yield (
+            f"temp_range comes from records up to {step:g} minutes apart. It is smaller at a longer step, so the "
+            "model should have learnt it from records of the same step."
         )
     if unsupplied:
         why = f" A range needs records at most {FINE_STEP_MINUTES} minutes apart." * ("temp_range" in unsupplied)

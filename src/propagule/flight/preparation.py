@@ -55,7 +55,7 @@ class Prepared(Result):
         return (
             f"{counted(self.records, 'weather record')} gave {counted(len(hours), 'hour')} at "
             f"{counted(hours['site'].n_unique(), 'site')}, from {first:%d %b %Y} to {last:%d %b %Y}. "
-            f"The weather is complete in {percent((hours['coverage'] == 1).sum() / len(hours))} of them."
+            f"The weather is complete in {percent(int((hours['coverage'] == 1).sum()) / len(hours))} of them."
         )
 
     def to_frame(self) -> pl.DataFrame:
@@ -158,7 +158,7 @@ def prepare_hours(
             f"{weather[0].records[0].source}: no column is headed like a temperature, humidity, wind speed, light or "
             "rain. Say which is which, as in --column temp=HEADING."
         )
-    trapped = catches and trapped_hours(catches, sites, counts=counts, labels=labels, faults=faults)
+    trapped = trapped_hours(catches, sites, counts=counts, labels=labels, faults=faults) if catches else None
     files = records_by_site([each for each in weather if each.sensors], sites)
     by_site = {} if trapped is None else trapped.hours.partition_by("site", as_dict=True, include_key=False)
     jobs = [

@@ -76,9 +76,11 @@ class Station:
         Files of one step are pooled. Of different steps, each value comes from the one that covers the hour best.
         """
         pools: dict[tuple[int, bool], list[tuple[Records, Times]]] = {}
-        for records in files:
+        for records in sorted(files, key=lambda each: len(each.clock) == 1):
             utc = self.instants(records)
-            pools.setdefault((_step(utc), records.opens), []).append((records, utc))
+            # A download of one record shows no step of its own.
+            key = min(pools) if pools and len(utc) == 1 else (_step(utc), records.opens)
+            pools.setdefault(key, []).append((records, utc))
         hours = reduce(_best_covered, (self._pool_hours(pool) for _, pool in sorted(pools.items())))
         if labels := [
             each.labels.with_columns(utc=self.hour_of_each(each)) for each in files if each.labels is not None
@@ -202,7 +204,9 @@ def _hour_starts(utc: Times, steps: Durations, zone: Zone, *, opens: bool) -> Ti
 
 def _step(utc: Times) -> int:
     """The usual time between records, in microseconds. A lone record is taken as an hour's."""
-    gaps = np.abs(np.diff(utc[~np.isnat(utc)].view(np.int64)))
+    gaps = np.diff(utc.view(np.int64))
+    if gaps.min(initial=0) < 0 or np.isnat(utc[:1]).any():
+        gaps = np.diff(np.sort(utc[~np.isnat(utc)]).view(np.int64))
     gaps = gaps[gaps > 0]
     return int(np.quantile(gaps[:: len(gaps) // 10_000 + 1], 0.5, method="lower")) if len(gaps) else _HOUR
 

@@ -161,7 +161,7 @@ def _reading(heading: Heading, variable: str, chosen: str | None) -> tuple[tuple
     bracketed = re.search(_BRACKETS, heading.text)
     name = name_key(re.sub(r"\(\d+\)$", "", re.sub(_BRACKETS, "", heading.text)))
     parts = quantity.pattern.fullmatch(_bare(name))
-    unit = heading.unit or (bracketed[1] if bracketed else "") or (parts and (parts["unit"] or parts["last"])) or ""
+    unit = heading.unit.strip("-–") or (bracketed[1] if bracketed else "") or (parts and (parts["unit"] or parts["last"])) or ""
     if chosen is not None:
         return (0, 0) if name_key(chosen) in (name_key(heading.text), name) else None, unit
     if parts is None:
@@ -194,6 +194,10 @@ def measured(values: Floats, sensor: Sensor, source: str) -> tuple[Floats, list[
     shift, scale = conversion or (0, 1)
     standard = values if (shift, scale) == (0, 1) else (values + shift) * scale
     bad = (standard < quantity.limits[0]) | (standard > quantity.limits[1])
+    if standard is not values:
+        bad |= values <= -99
+    if sensor.variable == "rain" and _only_rises(standard[:10_000][~bad[:10_000]]):
+        cautions.append(f"{place} seldom falls, like a running total. It was added up as each record's own rain.")
     if conversion is None:
         _check_unstated(values, sensor, place)
         if sensor.unit:
@@ -206,6 +210,11 @@ def measured(values: Floats, sensor: Sensor, source: str) -> tuple[Floats, list[
         )
         standard = np.where(bad, np.nan, standard)
     return standard, cautions
+
+
+def _only_rises(rain: Floats) -> bool:
+    changes = np.diff(rain)
+    return bool((rain > 0).sum() > 0.5 * len(rain) and (changes > 0).sum() > 5 + 5 * (changes < 0).sum())
 
 
 def _check_unstated(values: Floats, sensor: Sensor, place: str) -> None:

@@ -21,7 +21,8 @@ def worst_case(model: FlightModel, frame: pl.DataFrame, unsupplied: Sequence[str
 
     It is 1 in other rows, and in all if the cases are too many to try.
     """
-    values = [[*model.network[name].edges[1:-1], model.network[name].edges[-2] + 1] for name in unsupplied]
+    cuts = (list(model.network[name].edges or ())[1:-1] for name in unsupplied)
+    values = [[*own, max(own, default=0) + 1] for own in cuts]
     highest, cases = np.ones(len(frame)), math.prod(map(len, values))
     if cases * rows.sum() > _MOST_CASES or not rows.any():
         return highest

@@ -133,8 +133,8 @@ def split_by_site(
     """Each site's records in standard units. The blocks have time, perhaps site, and a column a variable."""
     parts: dict[str | None, list[pl.DataFrame]] = {}
     for block in blocks:
-        for name, rows in _by_site(block):
-            parts.setdefault(name and unicodedata.normalize("NFC", name).strip(), []).append(rows)
+        for name, part in _by_site(block):
+            parts.setdefault(name and unicodedata.normalize("NFC", name).strip(), []).append(part)
     records, cautions = [], []
     averaged = any(sensor.averaged for sensor in sensors if sensor.variable == "temp")
     for site in list(parts):

@@ -43,7 +43,8 @@ def predict(settings: Predict) -> Output:
 
     models = load_all(settings.model)
     table, hours = _read(settings, models)
-    outputs, answers, compared = {}, [], []
+    outputs, compared = {}, []
+    answers: list[pl.Series] = []
     for model, frame, forecast in zip(models, hours.frames, hours.forecasts(models), strict=True):
         outputs[model.count] = _output(model, frame, forecast, hours)
         answers.extend(forecast.to_frame().select(pl.all().name.suffix(f"_{model.count}" * (len(models) > 1))))
@@ -90,6 +91,8 @@ def _by_row(answers: pl.DataFrame, hours: PredictorHours) -> pl.DataFrame:
 
 
 def _output(model: FlightModel, frame: pl.DataFrame, forecast: Forecast, hours: PredictorHours) -> Output:
+    import polars as pl
+
     from propagule.flight.statements import forecast_cautions
 
     def report() -> Report:
@@ -99,7 +102,7 @@ def _output(model: FlightModel, frame: pl.DataFrame, forecast: Forecast, hours: 
 
     raw, calls, windows = hours.hour_of_row is not None, forecast.calls, forecast.windows()
     answer, tables = forecast.headline(), {}
-    if len(forecast.timeline()):
+    if len(forecast.timeline):
         tables["windows"] = windows
     if len(windows):
         site, start, end, length, _ = windows.row(windows["hours"].arg_max() or 0)
@@ -109,6 +112,7 @@ def _output(model: FlightModel, frame: pl.DataFrame, forecast: Forecast, hours: 
         )
     if raw:
         tables["hours"] = frame.drop("utc").hstack(forecast.to_frame())
+    tables = {name: table.with_columns(pl.col("site").replace("", None)) for name, table in tables.items()}
     return Output(
         answer=answer,
         cautions=[*forecast_cautions(forecast, model, frame, hours.where), *hours.cautions],

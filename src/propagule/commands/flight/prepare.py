@@ -11,7 +11,6 @@ from pydantic import Field
 from propagule.commands.base import Command, Output
 from propagule.commands.flight.weather import WeatherFileSettings, read_sites
 from propagule.commands.settings import Listed, Workers
-from propagule.errors import refuse
 from propagule.text import counted, listing, name_key
 
 if TYPE_CHECKING:
@@ -69,14 +68,7 @@ def prepare(settings: Prepare) -> Output:
     ]
     read = partial(read_weather, wanted=settings.wanted(), options=settings.reading)
     weather = run_jobs(read, files, workers=settings.workers, label="Weather files")
-    found = {sensor.variable for each in weather for sensor in each.sensors}
-    refuse(
-        [
-            f'--column {variable}={heading}: no weather file has a column "{heading}". Check its spelling.'
-            for variable, heading in settings.column.items()
-            if variable not in (*found, "time", "site") and name_key(heading) != "none"
-        ]
-    )
+    settings.check_found(weather)
     chosen = settings.model_dump(include={"keep", "season_start", "min_coverage", "drop_suspects"})
     prepared = prepare_hours(weather, sites, catches, counts=counts, faults=faults, workers=settings.workers, **chosen)
 
@@ -122,7 +114,7 @@ def _catches(path: Path, settings: Prepare) -> tuple[TrapLog, list[str], list[st
     counts, cautions = list(settings.counts), []
     if not counts:
         table = read_table(path, columns, settings.reading)
-        numeric = table.cells.select(pl.all().cast(pl.String).str.contains(r"^-?\d+([.,]\d*)?$").mean().fill_null(0))
+        numeric = table.cells.select(pl.all().cast(pl.String).str.contains(r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$").mean().fill_null(0))
         counts = [
             heading for heading in table.unused if numeric[heading][0] > 0.5 and not heading.startswith("column ")
         ]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import Field, model_validator
 
 from propagule.commands.settings import Argument, Named, TableSettings
-from propagule.errors import InputError
+from propagule.errors import InputError, refuse
 from propagule.text import listing, name_key
 
 if TYPE_CHECKING:
@@ -59,6 +59,16 @@ class WeatherFileSettings(TableSettings):
         from propagule.files.weather_layout import Wanted
 
         return Wanted(self.column, self.unit, numbers, labels)
+
+    def check_found(self, weather: Sequence[Weather]) -> None:
+        found = {sensor.variable for each in weather for sensor in each.sensors}
+        refuse(
+            [
+                f'--column {variable}={heading}: no weather file has a column "{heading}". Check its spelling.'
+                for variable, heading in self.column.items()
+                if variable not in (*found, "time", "site") and name_key(heading) != "none"
+            ]
+        )
 
 
 class WeatherSettings(WeatherFileSettings):
@@ -136,7 +146,7 @@ def ready_table(path: Path, models: Sequence[FlightModel], settings: WeatherSett
         if layout and (settings.column or settings.unit or settings.weather_tz or any(s.unit for s in layout.sensors)):
             return None
     columns = [
-        *([] if "site" in kinds else [Column("site", required=False)]),
+        Column("site", required=False),
         Column("hour_start", "datetime", required=False),
         *(Column(name, "number" if is_number else "text") for name, is_number in kinds.items()),
     ]
@@ -187,6 +197,7 @@ def derived(weather: Sequence[Weather], models: Sequence[FlightModel], settings:
     from propagule.flight.predictors import carried, derive
     from propagule.flight.storage import TRAINING_FILE, load_training, model_files
 
+    settings.check_found(weather)
     numbers, categories = carried(models)
     traits = [Column(name, "number" if name in numbers else "text", required=False) for name in (*numbers, *categories)]
     sites = _one_site(weather, settings) if settings.sites is None else read_sites(settings.sites, settings, traits)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -97,7 +97,7 @@ def _decay(parameters: Floats, x: Floats) -> tuple[Floats, Floats]:
     return y0 * fall, np.column_stack([fall, -y0 * fall * x / b**2])
 
 
-def _solve(formula: Formula, starts: list[tuple[float, ...]], x: Floats, y: Floats) -> Floats:
+def _solve(formula: Formula, starts: Sequence[Sequence[float]], x: Floats, y: Floats) -> Floats:
     from scipy.optimize import least_squares
 
     if len(x) < len(starts[0]) + 2:
@@ -111,7 +111,7 @@ def _solve(formula: Formula, starts: list[tuple[float, ...]], x: Floats, y: Floa
 
 
 def _least_squares(
-    formula: Formula, names: tuple[str, ...], starts: list[tuple[float, ...]], x: Floats, y: Floats
+    formula: Formula, names: tuple[str, ...], starts: Sequence[Sequence[float]], x: Floats, y: Floats
 ) -> Curve:
     parameters = _solve(formula, starts, x, y)
     fitted, slopes = formula(parameters, x)

@@ -245,7 +245,7 @@ def _envelope(
         except NoFitError as reason:
             unfitted[shape] = str(reason)
     usual = "gaussian" if name == "temp_max" else "gam"
-    # The paper's test of a GAM passes too easily, so the smooth's own test must pass too.
+    # A GAM's two tests are approximate and pass too easily, so it must pass both.
     better = [shape for shape, c in curves.items() if max(c.p_value, c.details.get("smooth_p", 0)) < SIGNIFICANT]
     shown = max(better, key=lambda shape: (shape == usual, curves[shape].adjusted_r2), default=None)
     flown = x[catch > 0]

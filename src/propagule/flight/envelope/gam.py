@@ -142,7 +142,7 @@ def _summary(fit: _Fit, basis: Basis, x: Floats, y: Floats) -> Curve:
     weighted = design * fit.means[:, None]
     leverage = ((weighted @ fit.inverse) * weighted).sum(axis=1)
     rank = min(float(np.trace(2 * influence - influence @ influence)) - 1, design.shape[1] - 1)
-    root = np.linalg.qr(weighted[:, 1:], mode="r")
+    root = np.linalg.qr(weighted[:, 1:]).R
     f, p = _smooth_test(root @ fit.coefficients[1:], root @ covariance[1:, 1:] @ root.T, rank, points - size)
     return Curve(
         partial(_means, basis, fit.coefficients),

@@ -26,12 +26,12 @@ _MARKS = {
 
 @main_figure.register
 def forecast_figure(forecast: Forecast) -> Figure:
-    return heat_map(forecast) if len(forecast.timeline()) else forecast_lines(forecast)
+    return heat_map(forecast) if len(forecast.timeline) else forecast_lines(forecast)
 
 
 def day_cells(forecast: Forecast) -> pl.DataFrame:
     """A row for each site, date and hour of the clock. A repeated hour shows the worse of its two."""
-    cells = forecast.timeline().group_by(
+    cells = forecast.timeline.group_by(
         "site", date=pl.col("hour_start").dt.date(), hour=pl.col("hour_start").dt.hour(), maintain_order=True
     )
     return cells.agg(pl.col("p_flight").max(), pl.col("call").cast(pl.Enum(_CALLS)).max()).with_columns(
@@ -75,7 +75,7 @@ def _panel(axes: Axes, cells: pl.DataFrame, colours: ScalarMappable) -> None:
         cells["call"].to_list(),
     )
     axes.set_facecolor(PALE)
-    axes.pcolormesh(chances, norm=colours.norm, cmap=colours.cmap, edgecolors="white", linewidth=0.4)
+    axes.pcolormesh(colours.to_rgba(chances), edgecolors="white", linewidth=0.4)
     for call, marks in _MARKS.items():
         edges = np.diff(calls == call, axis=1, prepend=False, append=False)
         for (day, start), (_, end) in np.argwhere(edges).reshape(-1, 2, 2):

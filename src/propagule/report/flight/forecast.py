@@ -52,7 +52,7 @@ def forecast_report(forecast: Forecast, model: FlightModel, *, unsupplied: Seque
             "hours that cannot be called": f"{calls[UNKNOWN]:,}",
             "highest chance in an hour": percent(forecast.p_flight.max()),
         },
-        ({"No-flight windows": _windows(forecast)} if len(forecast.timeline()) else {})
+        ({"No-flight windows": _windows(forecast)} if len(forecast.timeline) else {})
         | {"Hour by hour": _hour_by_hour(forecast)},
         trust=[
             *(

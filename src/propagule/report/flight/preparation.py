@@ -31,8 +31,8 @@ _SUSPECTS = {
 def coverage_map(prepared: Prepared) -> Figure:
     """The mean coverage of each site's hours, day by day."""
     sites = prepared.hours["site"].unique(maintain_order=True).head(MOST_SITES)
-    days = prepared.hours.filter(pl.col("site").is_in(sites.to_list()))
-    days = days.group_by(pl.col("site").cast(pl.Enum(sites)).to_physical(), day=pl.col("hour_start").dt.date())
+    hours = prepared.hours.filter(pl.col("site").is_in(sites.to_list()))
+    days = hours.group_by(pl.col("site").cast(pl.Enum(sites)).to_physical(), day=pl.col("hour_start").dt.date())
     site, dates, coverage = (column.to_numpy() for column in days.agg(pl.col("coverage").mean()))
     day = (dates - dates.min()).astype(int)
     grid = np.full((len(sites), day.max() + 1), np.nan)
