@@ -1,0 +1,97 @@
+"""Sites on a map, coloured by a chance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from pyproj import CRS
+
+from propagule.arrays import Flags, Floats
+from propagule.errors import InputError
+from propagule.report.charts import BLUE, percent_ticks, styled
+from propagule.report.mapping import map_panels, view_of
+from propagule.report.palette import RAMP
+from propagule.riskmap.grid import LONLAT, parse_crs
+from propagule.spread.landscape import Landscape
+from propagule.spread.places import Places
+
+CHANCE_EDGES = (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1)
+_COLOURS = ListedColormap(["#c9d0d7", "#f3d96b", *RAMP[1:]])
+# Any plane in metres serves to draw a scale bar. No degrees are shown on it.
+_PLANE = "+proj=aeqd +lat_0=0 +lon_0=0 +datum=WGS84"
+
+
+def located(xy: Floats, geographic: bool, places: Places) -> tuple[Floats, CRS | None]:
+    """A landscape's coordinates as a GIS takes them, and their system. With none known, they are in metres."""
+    if geographic:
+        return xy, LONLAT
+    if places.crs is None:
+        return (1000 * xy, None) if places.lonlat is None else (places.lonlat, LONLAT)
+    crs = parse_crs(places.crs, source="--crs")
+    if not crs.is_projected:
+        raise InputError(f"--crs {places.crs} is in degrees, but x_km and y_km are not. Give their projection.")
+    return 1000 * xy / crs.axis_info[0].unit_conversion_factor, crs
+
+
+@dataclass(frozen=True, eq=False)
+class SiteMap:
+    figure: Figure
+    panels: list[Axes]
+    xy: Floats
+    """Where each site goes on a panel."""
+    dot: float
+    """A marker area that suits the number of sites."""
+
+
+def site_panels(landscape: Landscape, titles: Sequence[str], places: Places | None = None) -> SiteMap:
+    """An empty map around the sites for each title. Call it from a function that is `styled`."""
+    xy, crs = located(landscape.xy, landscape.geographic, places or Places())
+    if crs is None:
+        xy = xy - xy.mean(axis=0)
+    elif crs.is_geographic and np.ptp(xy[:, 0] % 360) < np.ptp(xy[:, 0]) - 1:
+        xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
+    figure, panels = map_panels(view_of((*xy.min(axis=0), *xy.max(axis=0)), crs or CRS(_PLANE)), titles)
+    for axes in panels:
+        axes.set_facecolor("white")
+        if crs is None:
+            axes.set(xticks=[], yticks=[])
+    return SiteMap(figure, panels, xy, float(np.clip(30_000 / len(xy) / len(titles) ** 0.5, 2, 36)))
+
+
+@styled
+def chance_maps(
+    landscape: Landscape,
+    chances: Mapping[str, Floats],
+    *,
+    label: str,
+    known: Flags,
+    places: Places | None = None,
+    known_label: str = "Already found here",
+) -> Figure:
+    """A panel for each title, with the likeliest sites on top and NaN left out. `known` may have a row a panel."""
+    drawn, norm = site_panels(landscape, list(chances), places), BoundaryNorm(CHANCE_EDGES, _COLOURS.N)
+    marks = np.broadcast_to(known, (len(chances), landscape.n_sites))
+    for axes, p, marked in zip(drawn.panels, chances.values(), marks, strict=True):
+        order = np.argsort(p, kind="stable")
+        order = order[~marked[order] & ~np.isnan(p[order])]
+        sizes = drawn.dot * np.where(p[order] < CHANCE_EDGES[1], 0.7, 1 + 1.5 * np.sqrt(p[order]))
+        axes.scatter(*drawn.xy[order].T, sizes, p[order], cmap=_COLOURS, norm=norm, linewidths=0, rasterized=True)
+        axes.scatter(
+            *drawn.xy[marked].T, 1.5 * drawn.dot + 2, BLUE, marker="^", linewidths=0, zorder=2, rasterized=True
+        )
+    bar = drawn.figure.colorbar(
+        ScalarMappable(norm, _COLOURS), ax=drawn.panels, location="bottom", shrink=0.8, aspect=35, pad=0.02, label=label
+    )
+    bar.set_ticks(list(CHANCE_EDGES))
+    bar.ax.xaxis.set_major_formatter(percent_ticks())
+    if known.any():
+        marker = Line2D([], [], color=BLUE, marker="^", linestyle="", label=known_label)
+        drawn.figure.legend(handles=[marker], loc="outside lower center")
+    return drawn.figure
