@@ -100,7 +100,9 @@ def pests(count=12):
                 f'hours = "{BEETLES.as_posix()}"\ncount = "sp1"\nseed = "{{seed}}"\n'
             )
             propagule("run", folder / "study.toml", "--workers", workers)
-            return [path.read_text() for path in sorted(folder.glob("results/pests/*/model/model.json"))]
+            models = [path.read_text() for path in sorted(folder.glob("results/pests/*/model/model.json"))]
+            assert len(models) == count
+            return models
 
     return run
 

@@ -38,12 +38,12 @@ def step_lines(
     Examples
     --------
     >>> from propagule.commands import commands_of
-    >>> fit, given = commands_of("flight")["fit"], {"hours": "data/hours.csv", "count": "moths"}
-    >>> print(step_lines(fit, fit.settings.parse(given), given), end="")
-    [steps.flight-fit]
-    command = "flight fit"
-    hours = "data/hours.csv"
-    count = "moths"
+    >>> predict, given = commands_of("flight")["predict"], {"model": "fit", "weather": "data/weather.csv"}
+    >>> print(step_lines(predict, predict.settings.parse(given), given, results={Path("fit"): "model"}), end="")
+    [steps.flight-predict]
+    command = "flight predict"
+    model = "@model"
+    weather = "data/weather.csv"
     """
 
     def written(value: object) -> object:
