@@ -16,7 +16,7 @@ from pydantic import FiniteFloat, NonNegativeInt
 from propagule.errors import InputError
 from propagule.files.output import SUMMARY
 from propagule.web.chooser import Chooser, address_of, stamp
-from propagule.web.maps.results import Result
+from propagule.web.maps.results import RISK_COMMANDS, TABLES, Result
 from propagule.web.runs import Run
 from propagule.web.shell import TheWorkspace, Tool, page
 from propagule.web.workspace import Workspace
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
     from propagule.web.maps.atlas import Atlas
 
 router = APIRouter()
-_RISK = ("riskmap run", "riskmap apply")
-_SPREAD = ()
+_COMMANDS = (*RISK_COMMANDS, *TABLES)
 _MOST_ZOOM = 20
 _Index = Annotated[int, Query(ge=-(2**_MOST_ZOOM), le=2 ** (_MOST_ZOOM + 1))]
 
@@ -34,9 +33,12 @@ _Index = Annotated[int, Query(ge=-(2**_MOST_ZOOM), le=2 ** (_MOST_ZOOM + 1))]
 @lru_cache(maxsize=3)
 def _opened(workspace: Workspace, file: str, _stamp: object) -> Atlas:
     from propagule.web.maps.risk import GridMaps, PolygonMaps
+    from propagule.web.maps.spread import SiteMaps
 
     result = Result.read(workspace, file)
-    if result.summary.command in _RISK and result.summary.maps:
+    if result.summary.command in TABLES:
+        return SiteMaps(result)
+    if result.summary.command in RISK_COMMANDS and result.summary.maps:
         return (PolygonMaps if any(name.endswith(".gpkg") for name in result.summary.files) else GridMaps)(result)
     raise InputError(f"{file} is a result of `{result.summary.command}`, which has no maps to view.")
 
@@ -46,11 +48,16 @@ def _atlas(workspace: Workspace, file: str) -> Atlas:
 
 
 def _chosen(
-    workspace: TheWorkspace, file: str, map: NonNegativeInt, view: NonNegativeInt, year: int | None = None
+    workspace: TheWorkspace,
+    file: str,
+    map: NonNegativeInt,
+    view: NonNegativeInt,
+    year: int | None = None,
+    site: str | None = None,
 ) -> Any:
     from propagule.web.maps.atlas import Choice, check
 
-    atlas, choice = _atlas(workspace, file), Choice(map, view, year)
+    atlas, choice = _atlas(workspace, file), Choice(map, view, year, site)
     check(atlas, choice)
     return atlas, choice
 
@@ -95,6 +102,15 @@ def place(chosen: _Chosen, x: FiniteFloat, y: FiniteFloat, within: Annotated[Fin
     return asdict(atlas.place_at(choice, x, y, within=within))
 
 
+@router.get("/api/maps/site")
+def find_site(workspace: TheWorkspace, file: str, site: str) -> list[float]:
+    from propagule.web.maps.spread import SiteMaps
+
+    if not isinstance(atlas := _atlas(workspace, file), SiteMaps):
+        raise InputError(f"{file} has no sites.")
+    return atlas.position_of(site)
+
+
 @router.get("/maps/leaflet.{ending}")
 def leaflet(ending: Literal["js", "css"]) -> Response:
     name, kind = ("leaflet-src.esm.js", "text/javascript") if ending == "js" else ("leaflet.css", "text/css")
@@ -105,13 +121,13 @@ def _results(workspace: Workspace) -> dict[str, str]:
     found = {}
     for name in workspace.files(SUMMARY):
         with suppress(InputError):
-            if (summary := Result.read(workspace, name).summary).command in (*_RISK, *_SPREAD):
+            if (summary := Result.read(workspace, name).summary).command in _COMMANDS:
                 found[name] = summary.title or re.split(r"(?<=\.)\s", summary.answer)[0]
     return found
 
 
 def _link(workspace: Workspace, run: Run) -> str | None:
-    return address_of(TOOL, workspace, f"{run.folder}/{SUMMARY}") if run.command in (*_RISK, *_SPREAD) else None
+    return address_of(TOOL, workspace, f"{run.folder}/{SUMMARY}") if run.command in _COMMANDS else None
 
 
 _CHOOSER = Chooser("a result", _results, {"Make a risk map": "riskmap run", "Forecast spread": "spread forecast"})

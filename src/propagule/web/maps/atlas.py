@@ -59,6 +59,8 @@ class Choice(NamedTuple):
     map: int
     view: int
     year: int | None
+    site: str | None = None
+    """One that was asked for by name, as others may share its position."""
 
 
 class Atlas(Protocol):
@@ -79,3 +81,13 @@ def check(atlas: Atlas, choice: Choice) -> None:
     chosen = atlas.maps[choice.map] if choice.map < len(atlas.maps) else Map({}, ())
     if choice.view >= len(chosen.views) or (chosen.years and choice.year not in chosen.years):
         raise InputError("The result has no such map. It may have been made again: reload the page.")
+
+
+def degrees(east: float, north: float) -> str:
+    """A position.
+
+    >>> degrees(182.5, -17.25)
+    '17.2500°S, 177.5000°W'
+    """
+    east = (float(east) + 180) % 360 - 180
+    return f"{abs(north):.4f}°{'SN'[int(north >= 0)]}, {abs(east):.4f}°{'WE'[east >= 0]}"

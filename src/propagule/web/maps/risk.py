@@ -18,7 +18,7 @@ from propagule.report.palette import direction
 from propagule.riskmap.apply.cells import extent_of
 from propagule.riskmap.grid import LONLAT, Window, project
 from propagule.web.maps import legends
-from propagule.web.maps.atlas import Choice, Map, Place, Row, View
+from propagule.web.maps.atlas import Choice, Map, Place, Row, View, degrees
 from propagule.web.maps.evidence import cell_evidence
 from propagule.web.maps.results import MapEntry, Result
 from propagule.web.maps.surfaces import Frame, Polygons, Tile, raster_steps
@@ -169,13 +169,3 @@ class PolygonMaps(_RiskMaps):
         rings = shapely.get_rings(shapely.get_parts(self._polygons.shapes[found]))
         outline = [shapely.get_coordinates(ring).tolist() for ring in rings]
         return Place(f"Polygon {found + 1:,}", sections, [_NO_ANSWER] * bool(np.isnan(chances[0]).any()), outline)
-
-
-def degrees(east: float, north: float) -> str:
-    """A position.
-
-    >>> degrees(182.5, -17.25)
-    '17.2500°S, 177.5000°W'
-    """
-    east = (float(east) + 180) % 360 - 180
-    return f"{abs(north):.4f}°{'SN'[int(north >= 0)]}, {abs(east):.4f}°{'WE'[east >= 0]}"
