@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from propagule.errors import InputError, refuse
-from propagule.files.grids import WORKBOOKS, open_grids
+from propagule.files.grids import HEADER_ROWS, WORKBOOKS, open_grids
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 
 
@@ -38,11 +38,12 @@ def copy_with_headings(path: Path, copy: Path, renames: Mapping[str, str], optio
         raise InputError(f"{table.source}: two columns would have the same name. Match its columns again.")
     cells = table.cells.rename(dict(renames))
     copy.parent.mkdir(parents=True, exist_ok=True)
+    above = min(int(table.rows[0]) - 1, HEADER_ROWS) - 1
     if table.separator is not None:
-        text = _in_place(cells, table, first_row=2).write_csv(separator=table.separator)
+        text = "\n" * above + _in_place(cells, table, first_row=above + 2).write_csv(separator=table.separator)
         copy.write_bytes(text.encode(options.encoding or "utf-8-sig", errors="replace"))
     elif copy.suffix == ".xlsx":
-        _write_workbook(_in_place(cells, table, first_row=2), copy, options.sheet)
+        _write_workbook(_in_place(cells, table, first_row=above + 2), copy, options.sheet, above)
     else:
         _in_place(cells, table, first_row=1).write_parquet(copy)
 
@@ -58,17 +59,17 @@ def name_of_copy(path: Path) -> str:
 
 
 def _in_place(cells: pl.DataFrame, table: Table, *, first_row: int) -> pl.DataFrame:
-    """Blank rows stand in for title rows and gaps, so that messages name the rows of the user's own file."""
+    """Blank rows stand in for those that were dropped, so that messages name the rows of the user's own file."""
     places = pl.repeat(None, int(table.rows[-1]) - first_row + 1, dtype=pl.UInt32, eager=True)
     return cells.select(pl.all().gather(places.scatter(table.rows - first_row, pl.int_range(len(cells), eager=True))))
 
 
-def _write_workbook(cells: pl.DataFrame, path: Path, sheet_name: str | None) -> None:
+def _write_workbook(cells: pl.DataFrame, path: Path, sheet_name: str | None, rows_above: int) -> None:
     from xlsxwriter import Workbook
 
     with Workbook(path, {"constant_memory": True}) as workbook:
         sheet = workbook.add_worksheet(sheet_name)
-        for number, row in enumerate([cells.columns, *cells.rows()]):
+        for number, row in enumerate([cells.columns, *cells.rows()], start=rows_above):
             for position, cell in enumerate(row):
                 if cell is not None:
                     sheet.write_string(number, position, cell)

@@ -65,7 +65,7 @@ def form_address(command: str, **query: str) -> str:
 
 
 def gist(command: Command[Any]) -> str:
-    return command.description.split(". ")[0].rstrip(".") + "."
+    return command.description.split(". ")[0].rstrip(".").replace("`", "") + "."
 
 
 def sequels(run: Run, files: Sequence[str]) -> Iterator[tuple[Command[Any], str]]:

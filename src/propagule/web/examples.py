@@ -32,6 +32,10 @@ def example_steps(topic: str, workspace: Workspace) -> list[Step]:
     return needed
 
 
+def is_example(step: Step) -> bool:
+    return any(file.startswith(f"{FOLDER}/") for file in step.files.values())
+
+
 def _demo_steps(topic: str, workspace: Workspace) -> list[Step]:
     from propagule.files.output import write_csv
     from propagule.study.demo import PARTS

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from propagule.errors import InputError
 from propagule.files.output import REPORT, SUMMARY
 from propagule.web import catalogue
-from propagule.web.examples import example_steps
+from propagule.web.examples import example_steps, is_example
 from propagule.web.forms import checked, fields_of, place_faults
 from propagule.web.jobs import Jobs
 from propagule.web.shell import TheWorkspace, page
@@ -97,7 +97,7 @@ def start(filled: Filled, workspace: TheWorkspace, jobs: TheJobs) -> Response:
         return JSONResponse(
             {"message": str(error), "faults": faults_of(str(error), step.command, filled.settings)}, 400
         )
-    return JSONResponse({"id": jobs.start(step).id})
+    return JSONResponse({"id": jobs.start(step, example=is_example(step)).id})
 
 
 @router.post("/api/examples/{topic}")

@@ -18,6 +18,11 @@ from propagule.web.workspace import Workspace
 _OPTIONS_SHOWN_FIRST = 4
 _SELDOM_CHANGED = ("seed", "workers")
 _WORDS = {"crs": "CRS", "svg": "SVG", "sd": "SD", "gpkg": "GeoPackage", "id": "ID"}
+_PHRASES = {
+    " with --out": "",
+    "the --out folder": "the results",
+    "Add it, or rename one.": "Match it by menu, under “How the table was read”, or add it.",
+}
 _FLAG = re.compile(r"(?<![\w-])--(?:no-)?([a-z][a-z0-9-]*)")
 # PROJ opens the files that a coordinate system names.
 _PROJ_FILE = re.compile(r"(?i)\b(init|nadgrids|geoidgrids|grids|file)\s*=\s*\S*[/\\]")
@@ -100,7 +105,9 @@ def _in_form_words(text: str, settings: type[Settings]) -> str:
         name = flag[1].replace("-", "_")
         return f"“{label(name)}”" if name in settings.model_fields else flag[0]
 
-    return _FLAG.sub(renamed, text.replace(" with --out", "").replace("the --out folder", "the results"))
+    for terminal, form in _PHRASES.items():
+        text = text.replace(terminal, form)
+    return _FLAG.sub(renamed, text)
 
 
 def checked(settings: type[Settings], given: Mapping[str, Any], workspace: Workspace) -> Settings:

@@ -47,7 +47,7 @@ export function filePicker(field, attributes, value, onOthers) {
   const node = element("div", { class: "drop" }, element("div", { class: "picker" }, menu, browse), input, note);
 
   function fill(chosen = menu.value) {
-    menu.replaceChildren(new Option("Drop a file here, or choose one", ""), ...options(field));
+    menu.replaceChildren(new Option("Drop or choose a file", ""), ...options(field));
     if (![...menu.options].some((option) => option.value === chosen)) menu.append(new Option(chosen, chosen));
     menu.value = chosen;
   }

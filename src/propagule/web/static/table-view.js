@@ -9,7 +9,8 @@ export function rematch(renames, column, heading, headings) {
   const changed = new Map(Object.entries(renames));
   // Whatever stood for the column, or bears its name, must make way.
   for (const other of headings) {
-    if (other === column.heading || (changed.get(other) ?? other) === column.name) changed.set(other, other + UNUSED);
+    const inTheWay = changed.has(other) ? changed.get(other) === column.name : [column.heading, column.name].includes(other);
+    if (inTheWay) changed.set(other, other + UNUSED);
   }
   if (heading) changed.set(heading, column.name);
   return Object.fromEntries([...changed].filter(([old, name]) => old !== name));
