@@ -13,6 +13,7 @@ from propagule.files.tables import Column, ReadOptions, Table, read_table
 from propagule.monitor.surveys.over_time import WHOLE_AREA
 
 SENSITIVITY_NAMES = ("sensitivity", "efficacy", "efficacy_of_detection")
+FOUND, NOT_FOUND = ("yes", "y", "true", "present", "positive"), ("no", "n", "false", "absent", "negative")
 ZONE = Column("zone", required=False, gaps=False, aliases=("area", "region", "site", "site_id"))
 _COLUMNS = (
     Column("year", "integer", gaps=False),
@@ -22,7 +23,7 @@ _COLUMNS = (
         gaps="judged later",
         minimum=0,
         aliases=("detected", "positives", "infested", "found"),
-        states=("no", "yes"),
+        states=(*FOUND, *NOT_FOUND),
     ),
     ZONE,
     Column("survey", required=False),
@@ -72,7 +73,7 @@ def read_survey_results(paths: Sequence[Path], options: ReadOptions) -> SurveyRe
 def _rows(table: Table, number: int) -> pl.DataFrame:
     frame = table.frame
     if (words := table.words.get("detections")) is not None:
-        frame = frame.with_columns(pl.col("detections").fill_null((words == "yes").cast(pl.Int64)))
+        frame = frame.with_columns(pl.col("detections").fill_null(words.is_in(FOUND).cast(pl.Int64)))
     if "confidence_share" not in frame.columns:
         return frame
     # Shares add up only within one plan.

@@ -25,6 +25,8 @@ def make_fit():
         histories = np.full((draws, sites), 2, np.int16)
         histories[:, :2], histories[:, 2:5] = 0, np.where(random.random((draws, 3)) < unseen, 1, 2)
         records = detections(landscape, ids[:2], [2019, 2019], start=2019, until=2020)
-        return Fit(landscape, records, Model(), chains, histories, np.arange(draws), (histories < 2).mean(0), {}, 0)
+        return Fit(
+            landscape, records, Model(drift=0), chains, histories, np.arange(draws), (histories < 2).mean(0), {}, 0
+        )
 
     return make

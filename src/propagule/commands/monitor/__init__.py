@@ -3,7 +3,7 @@
 from typing import Any
 
 from propagule.commands.base import Command
-from propagule.commands.monitor import degree_days, dispersion, evaluation, fields, plans, surveys
+from propagule.commands.monitor import degree_days, dispersion, evaluation, fields, plans, surveillance, surveys
 
 COMMANDS: list[Command[Any]] = [
     *plans.COMMANDS,
@@ -11,5 +11,6 @@ COMMANDS: list[Command[Any]] = [
     *evaluation.COMMANDS,
     *dispersion.COMMANDS,
     *surveys.COMMANDS,
+    *surveillance.COMMANDS,
     *degree_days.COMMANDS,
 ]

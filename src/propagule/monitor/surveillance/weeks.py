@@ -5,12 +5,16 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MOST_YEARS = 8
 """Of weather. Older years are left out."""
@@ -33,6 +37,23 @@ class Weeks:
     """Stations by weeks: where the weather had a gap, and other stations stand in."""
     extrapolated: Floats | None = None
     """Stations by weeks: the share of hours unlike any that the flight model was trained on."""
+
+    def to_frame(self) -> pl.DataFrame:
+        """Each station's relative sensitivity in each week: its mean, and the poorest and best season's."""
+        import polars as pl
+
+        _, stations, weeks = self.relative.shape
+        starts = pl.Series(self.starts * stations)
+        columns = {
+            "relative_sensitivity": self.relative.mean(axis=0),
+            "lowest": self.relative.min(axis=0),
+            "highest": self.relative.max(axis=0),
+            "borrowed": self.borrowed,
+            "share_extrapolated": self.extrapolated,
+        }
+        names = np.repeat(self.stations or range(stations), weeks)
+        keys = {"weather_site": names, "week": starts.dt.week(), "week_start": starts}
+        return pl.DataFrame(keys | {name: each.ravel() for name, each in columns.items() if each is not None})
 
     def with_stand_in(self) -> Weeks:
         """Add a last station for sites without weather: in each season it is a different one of the others."""

@@ -4,6 +4,7 @@ from propagule.report.monitor.degree_days import season_curve, threshold_curve
 from propagule.report.monitor.dispersion import variance_against_mean
 from propagule.report.monitor.freedom import freedom_by_year
 from propagule.report.monitor.plan_figures import operating_curves, probability_by_bout, stop_lines
+from propagule.report.monitor.surveillance import plan_against_rules
 from propagule.report.monitor.survey_sizes import confidence_curves, group_shares
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "freedom_by_year",
     "group_shares",
     "operating_curves",
+    "plan_against_rules",
     "probability_by_bout",
     "season_curve",
     "stop_lines",

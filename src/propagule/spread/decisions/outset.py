@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +15,11 @@ from propagule.errors import InputError
 from propagule.parallel import Workers, stream_jobs
 from propagule.spread.dynamics import Dynamics
 from propagule.spread.forward import simulate_years
-from propagule.spread.posterior import Fit
+from propagule.spread.incursion import Source
 from propagule.spread.records import MOST_YEARS
 from propagule.text import listing
 
 Answer = TypeVar("Answer")
-Source: TypeAlias = Fit
 FEWEST_DRAWS = 40
 MOST_CELLS = 5 * 10**8
 """Draws times sites, where each is kept."""
@@ -31,14 +30,6 @@ class Draw(NamedTuple):
     dynamics: Dynamics
     invaded: Flags
     luck: tuple[int, int]
-
-
-def known_sites(source: Source) -> Flags:
-    return source.records.detected
-
-
-def last_year(source: Source) -> int:
-    return source.records.until
 
 
 def _draws(source: Source, numbers: range, count: int, seed: int) -> Iterator[Draw]:
@@ -125,7 +116,7 @@ class Outlook(NamedTuple):
 
 def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, workers: Workers = None) -> Outlook:
     """Joint draws of the sites that are invaded by the end of `year`, whether or not they have been seen to be."""
-    first, sites = last_year(source), source.landscape.n_sites
+    first, sites = source.records.until, source.landscape.n_sites
     if not first <= year <= first + MOST_YEARS:
         raise InputError(
             f"The year is {year}, but the spread model starts from {first}. Give that year or a later one."
@@ -143,7 +134,7 @@ def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, work
             invaded[done : done + len(rows)] = rows
             total[half] += chances
             done += len(rows)
-    return Outlook(invaded, (total[0] / len(run.halves[0])).clip(max=1), known_sites(source))
+    return Outlook(invaded, (total[0] / len(run.halves[0])).clip(max=1), source.records.detected)
 
 
 def _invaded_after(years: int, draws: Iterator[Draw]) -> tuple[Flags, Floats]:

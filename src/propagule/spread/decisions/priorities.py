@@ -14,9 +14,10 @@ from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, Source, discounts, known_sites, last_year, per_site
+from propagule.spread.decisions.outset import Draw, Run, discounts, per_site
 from propagule.spread.decisions.selection import down_the_list
 from propagule.spread.forward import simulate_years
+from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
 from propagule.text import counted, listing, percent
 
@@ -114,7 +115,7 @@ def survey_priorities(
             "A site found next year passes the pest on only after that. Give a horizon of 2 years or more."
         )
     p_invaded, onward = Run(source, draws, seed, workers).mean(partial(_stakes, losses, worth), "Tracing onward loss")
-    known, year = known_sites(source), last_year(source) + 1
+    known, year = source.records.detected, source.records.until + 1
     result = SurveyPriorities(source.landscape, known, year, years, p_invaded * ~known, onward, chances, prices, budget)
     if not len(result.sites):
         raise InputError(
@@ -133,7 +134,8 @@ def _stakes(loss: Floats, worth: Floats, draw: Draw) -> Floats:
     for year in range(years, 1, -1):
         stake = (future.year > year) * (worth[year - 1] * loss + sent + stake)
         pressure = dynamics.pressure((future.year < year).astype(float))
-        per_pressure = stake * dynamics.c * ratio(pressure**dynamics.c, pressure, undefined=0)
+        hazard = -np.log1p(-np.where(future.year > year, future.chance[year - 1], 0))
+        per_pressure = stake * dynamics.c * ratio(hazard, pressure, undefined=0)
         per_trip = per_pressure * dynamics.per_traffic
         sent = (traffic.arrivals(per_trip) - to_itself * per_trip).clip(0)
         if dynamics.local is not None:

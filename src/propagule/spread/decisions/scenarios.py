@@ -16,8 +16,9 @@ from propagule.errors import InputError, refuse
 from propagule.parallel import Workers
 from propagule.result import Result
 from propagule.scoring import Estimate, clustered_mean
-from propagule.spread.decisions.outset import Draw, Run, Source, discounts, last_year, per_site
+from propagule.spread.decisions.outset import Draw, Run, discounts, per_site
 from propagule.spread.forward import Action, simulate_years
+from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
 from propagule.text import counted, listing, name_key, percent
 
@@ -178,7 +179,7 @@ def compare_scenarios(
         parts.append(amounts)
         p_invaded += chances / draws
     costs = np.array([each.cost + each.yearly_cost * worth.sum() for each in every])
-    period = range(last_year(source) + 1, last_year(source) + years + 1)
+    period = range(source.records.until + 1, source.records.until + years + 1)
     drawn, smooth = np.concatenate(parts).transpose(2, 0, 1)
     names = tuple(each.name for each in every)
     return Comparison(landscape, names, period, discount_rate, costs, drawn, smooth, p_invaded)

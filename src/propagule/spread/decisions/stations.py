@@ -15,8 +15,10 @@ from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, Source, known_sites, last_year, per_site
+from propagule.spread.decisions.outset import Draw, Run, per_site
 from propagule.spread.decisions.selection import ROUNDING, Selection, down_the_list
+from propagule.spread.forward import Action, simulate_years
+from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
 from propagule.text import counted, percent
 
@@ -92,6 +94,13 @@ class Stations(Result):
         }
         return pl.DataFrame(columns)
 
+    def as_scenario(self) -> pl.DataFrame:
+        """The stations as rows of a table of scenarios."""
+        import polars as pl
+
+        labels = {"scenario": pl.lit("inspection stations"), "action": pl.lit("inspection")}
+        return self.to_frame().select(**labels, effect="effectiveness", where="site_id", yearly_cost="cost")
+
     def headline(self) -> str:
         own, busiest, *_ = self.comparison().iter_rows(named=True)
         return (
@@ -146,7 +155,7 @@ def place_stations(
     between = run.mean(partial(_between, weights, short), "Weighing overlaps", choosing)
     overlap = (between + between.T) * np.outer(effect[short], effect[short])
     order = Selection(worth[short], overlap, prices[short], budget).best()
-    sites, known = short[order], known_sites(source)
+    sites, known = short[order], source.records.detected
     adds = (worth[sites] - np.tril(overlap[np.ix_(order, order)]).sum(axis=1)) / leaving.sum()
 
     busiest = possible[np.argsort(-visits[possible], kind="stable")]
@@ -156,7 +165,7 @@ def place_stations(
     passing = [1 - effect * np.isin(np.arange(len(effect)), each) for each in ([], *sets.values())]
     outcomes = np.concatenate(list(run.stream(partial(_outcomes, passing, losses), "Judging stations", judging)))
     outgoing = leaving[sites] / (leaving + arriving)[sites]
-    given = source.landscape, known, last_year(source) + 1, aim, budget, prices, effect
+    given = source.landscape, known, source.records.until + 1, aim, budget, prices, effect
     return Stations(*given, sets, adds, outgoing, outcomes)
 
 
@@ -204,6 +213,6 @@ def _outcomes(passing: Sequence[Floats], loss: Floats, draws: Iterator[Draw]) ->
         sources, free = draw.invaded.astype(float), ~draw.invaded
         for each in passing:
             trips = (free * each) @ draw.dynamics.traffic.arrivals(sources * each)
-            chance = free * -np.expm1(-draw.dynamics.hazard(sources, passing=each))
+            chance = simulate_years(draw.dynamics, draw.invaded, 1, luck=draw.luck, action=Action(1 - each)).chance[0]
             rows.append((trips, chance.sum(), chance @ loss))
     return np.reshape(rows, (-1, len(passing), 3))
