@@ -384,6 +384,23 @@ def test_a_gap_in_a_forecast_is_never_called_no_flight(fitted):
     assert "no flight" not in flight.predict_weather(flight.load(fitted / "both/sp1"), weather[:-3], SITES).calls
 
 
+def test_each_site_has_its_own_windows(fitted):
+    model, weather = flight.load(fitted / "both/sp1"), simulated("2026-01-10T11:00", step=60)
+    tables = (pl.concat([each, each.with_columns(site=pl.lit("B"))]) for each in (weather, SITES))
+    alone, both = (flight.predict_weather(model, *given).windows() for given in ((weather, SITES), tables))
+    assert alone["hours"].max() > 6
+    assert_frame_equal(both, pl.concat([alone, alone.with_columns(site=pl.lit("B"))]))
+
+
+def test_a_forecast_that_states_its_offset_above_the_header_is_read_in_it(fitted):
+    local, utc = (simulated("2026-01-10T11:00", step=60, zone=z).drop("site") for z in (PLACE.zone, Zone.named("UTC")))
+    above = "latitude,longitude,utc_offset_seconds\n-43.2,172.6,0\n\n"
+    files = {"p": write(local, "f.csv"), "q": save(above + utc.write_csv(datetime_format="%FT%R"), "g.csv")}
+    for out, file in files.items():
+        assert run("predict", fitted / "both/sp1", file, *HERE, "--out", out, "--no-report") == 0
+    assert_frame_equal(pl.read_csv("p/hours.csv"), pl.read_csv("q/hours.csv"))
+
+
 def test_several_species_share_one_table(fitted):
     forecast = write(simulated("2026-01-10T11:00", step=60), "f.csv")
     for model, out in (("both", "p"), ("both/sp2", "q")):
@@ -417,7 +434,7 @@ def test_a_predictor_that_meant_something_else_in_training_is_not_derived(meanin
 
 def test_a_raw_forecast_needs_its_place_and_zone(fitted, refused):
     model, forecast = fitted / "both/sp1", write(simulated(step=60), "f.csv")
-    refused("raw weather.*--latitude, --longitude and --tz", "predict", model, forecast)
+    refused("Raw weather.*--latitude, --longitude and --tz", "predict", model, forecast)
     refused("time zone is never guessed", "predict", model, forecast, *HERE[:4])
     once = simulated("2025-04-04T12:00", step=60).unique("time", maintain_order=True)
     refused("showed 2025-04-06 02:00 twice", "predict", model, write(once, "f.csv"), *HERE)

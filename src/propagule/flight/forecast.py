@@ -14,6 +14,7 @@ from propagule.result import Result
 from propagule.text import counted, percent
 
 NO_FLIGHT, POSSIBLE, UNKNOWN = "no flight", "flight possible", "unknown"
+BY_CAUTION = (NO_FLIGHT, UNKNOWN, POSSIBLE)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,10 +80,12 @@ class Forecast(Result):
             hour_start="hour_start",
             utc="utc" if "utc" in keys and not keys["utc"].null_count() else "hour_start",
         ).with_columns(pl.Series("p_flight", self.p_flight).head(len(keys)), self.calls.head(len(keys)))
-        call = pl.col("call")
-        cautious = pl.when((call == POSSIBLE).any()).then(pl.lit(POSSIBLE)).otherwise(call.max()).alias("call")
-        hours = rows.group_by("site", "utc", maintain_order=True).agg(pl.col("hour_start", "p_flight").max(), cautious)
-        return hours.sort(pl.int_range(pl.len()).min().over("site"), "utc")
+        caution = pl.col("call").cast(pl.Enum(BY_CAUTION))
+        rows = rows.with_columns(caution, order=pl.int_range(pl.len())).with_columns(pl.col("order").min().over("site"))
+        hours = rows.group_by("order", "utc").agg(
+            pl.col("site").first(), pl.col("hour_start", "p_flight", "call").max()
+        )
+        return hours.sort("order", "utc").drop("order")
 
     def windows(self) -> pl.DataFrame:
         """Each unbroken run of no-flight hours: site, start, end, hours and highest_p_flight.

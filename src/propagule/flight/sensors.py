@@ -161,7 +161,12 @@ def _reading(heading: Heading, variable: str, chosen: str | None) -> tuple[tuple
     bracketed = re.search(_BRACKETS, heading.text)
     name = name_key(re.sub(r"\(\d+\)$", "", re.sub(_BRACKETS, "", heading.text)))
     parts = quantity.pattern.fullmatch(_bare(name))
-    unit = heading.unit.strip("-–") or (bracketed[1] if bracketed else "") or (parts and (parts["unit"] or parts["last"])) or ""
+    unit = (
+        heading.unit.strip("-–")
+        or (bracketed[1] if bracketed else "")
+        or (parts and (parts["unit"] or parts["last"]))
+        or ""
+    )
     if chosen is not None:
         return (0, 0) if name_key(chosen) in (name_key(heading.text), name) else None, unit
     if parts is None:

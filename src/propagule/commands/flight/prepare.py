@@ -114,7 +114,9 @@ def _catches(path: Path, settings: Prepare) -> tuple[TrapLog, list[str], list[st
     counts, cautions = list(settings.counts), []
     if not counts:
         table = read_table(path, columns, settings.reading)
-        numeric = table.cells.select(pl.all().cast(pl.String).str.contains(r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$").mean().fill_null(0))
+        numeric = table.cells.select(
+            pl.all().cast(pl.String).str.contains(r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$").mean().fill_null(0)
+        )
         counts = [
             heading for heading in table.unused if numeric[heading][0] > 0.5 and not heading.startswith("column ")
         ]

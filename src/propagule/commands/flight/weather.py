@@ -137,7 +137,7 @@ def ready_table(path: Path, models: Sequence[FlightModel], settings: WeatherSett
     from propagule.files.weather import peek_layout
 
     kinds = {name: name in model.seen for model in models for name in model.predictors}
-    if settings.sites is not None or settings.latitude is not None:
+    if placed := settings.sites is not None or settings.latitude is not None:
         if path.is_dir():
             return None
         layout = peek_layout(path, settings.wanted(), settings.reading)
@@ -153,11 +153,13 @@ def ready_table(path: Path, models: Sequence[FlightModel], settings: WeatherSett
     try:
         table = read_table(path, columns, settings.reading)
     except InputError as error:
-        placed = settings.sites is not None or settings.latitude is not None
         if not re.search("there is no column|is a header with|is a folder", str(error)):
             raise
-        raw = 'it needs a column "time"' if placed else "the rest can be worked out from its place and time zone"
-        raise InputError(f"{error}\nIf this is raw weather, {raw}. " + GIVE_PLACE * (not placed)) from None
+        if placed:
+            raise InputError(f'{error}\nRaw weather needs "time" and any of temp, rh, wind, par and rain.') from None
+        layout = None if path.is_dir() else peek_layout(path, settings.wanted(), settings.reading)
+        found = f"{path.name} lacks some of the model's predictors." if layout and not layout.opens else error
+        raise InputError(f"{found}\nRaw weather needs its place and time zone. {GIVE_PLACE}") from None
     if settings.column or settings.unit or settings.weather_tz:
         raise InputError(f"--column, --unit and --weather-tz are for raw weather, which needs a place. {GIVE_PLACE}")
     return table

@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from propagule.flight import Forecast
-from propagule.flight.forecast import NO_FLIGHT, POSSIBLE, UNKNOWN
+from propagule.flight.forecast import NO_FLIGHT, UNKNOWN
 from propagule.report.charts import BLUE, GREY, PALE, main_figure, new_figure, percent_ticks, styled
 from propagule.report.flight.figures import MOST_SITES, forecast_lines
 from propagule.report.palette import RAMP
 
 MOST_DAYS = 31
-_CALLS = [NO_FLIGHT, UNKNOWN, POSSIBLE]
 _MARKS = {
     NO_FLIGHT: {"facecolor": "none", "edgecolor": BLUE, "linewidth": 1.8},
     UNKNOWN: {"facecolor": "none", "edgecolor": GREY, "linewidth": 0, "hatch": "////"},
@@ -29,21 +28,21 @@ def forecast_figure(forecast: Forecast) -> Figure:
     return heat_map(forecast) if len(forecast.timeline) else forecast_lines(forecast)
 
 
-def day_cells(forecast: Forecast) -> pl.DataFrame:
-    """A row for each site, date and hour of the clock. A repeated hour shows the worse of its two."""
-    cells = forecast.timeline.group_by(
+def _day_cells(forecast: Forecast) -> pl.DataFrame:
+    """For the first sites, a row for each date and hour of the clock. A repeated hour shows the worse of its two."""
+    hours = forecast.timeline
+    hours = hours.filter(pl.col("site").is_in(hours["site"].unique(maintain_order=True).head(MOST_SITES).to_list()))
+    cells = hours.group_by(
         "site", date=pl.col("hour_start").dt.date(), hour=pl.col("hour_start").dt.hour(), maintain_order=True
     )
-    return cells.agg(pl.col("p_flight").max(), pl.col("call").cast(pl.Enum(_CALLS)).max()).with_columns(
-        day=pl.col("date").rank("dense").over("site") - 1
-    )
+    return cells.agg(pl.col("p_flight", "call").max()).with_columns(day=pl.col("date").rank("dense").over("site") - 1)
 
 
 @styled
 def heat_map(forecast: Forecast) -> Figure:
     """The chance of flight in each hour, a panel a site, with the no-flight windows boxed."""
-    cells = day_cells(forecast).filter(pl.col("day") < MOST_DAYS)
-    panels = cells.partition_by("site")[:MOST_SITES]
+    cells = _day_cells(forecast).filter(pl.col("day") < MOST_DAYS)
+    panels = cells.partition_by("site")
     days = [panel["day"].n_unique() for panel in panels]
     heights = [max(0.24 * count, 0.4) for count in days]
     figure = new_figure(1.45 + sum(heights) + 0.5 * len(panels))

@@ -107,7 +107,7 @@ def sun_bars(found: Envelopes) -> Figure:
             for axes in (above, below):
                 axes.axvline(hours, color=INK, linewidth=0.8, linestyle="--")
         below.set_xlabel(f"Hours since {event['since'][0]}")
-        below.xaxis.set_major_locator(MaxNLocator(9, steps=[1, 3, 6], integer=True))
+        below.xaxis.set_major_locator(MaxNLocator(10, steps=[1, 3, 6], integer=True))
         below.yaxis.set_major_formatter(percent_ticks())
     grid[0, 0].set_ylabel("Hours with a catch")
     grid[1, 0].set_ylabel("Share of hours trapped")

@@ -10,7 +10,7 @@ from propagule.flight import FlightModel, Forecast
 from propagule.flight.forecast import NO_FLIGHT, POSSIBLE, UNKNOWN
 from propagule.flight.statements import seen_text, threshold_text
 from propagule.report.flight.assessment import LIMITS, METHODS
-from propagule.report.flight.day_map import MOST_DAYS, day_cells, heat_map
+from propagule.report.flight.day_map import MOST_DAYS, heat_map
 from propagule.report.flight.figures import MOST_HOURS, MOST_SITES, forecast_lines
 from propagule.report.page import Block, Chart, Report, Table
 from propagule.text import percent
@@ -75,8 +75,8 @@ def forecast_report(forecast: Forecast, model: FlightModel, *, unsupplied: Seque
 
 
 def _windows(forecast: Forecast) -> list[Block]:
-    cells, windows = day_cells(forecast), forecast.windows()
-    cut = cells["site"].n_unique() > MOST_SITES or (cells["day"] >= MOST_DAYS).any()
+    days = forecast.timeline.group_by("site").agg(days=pl.col("hour_start").dt.date().n_unique())["days"]
+    windows, cut = forecast.windows(), len(days) > MOST_SITES or (days > MOST_DAYS).any()
     shown = f" Up to {MOST_SITES} sites and their first {MOST_DAYS} days are drawn; predictions.csv has all." * cut
     chart = Chart(heat_map(forecast), f"The chance of flight by day and hour. Boxes are no-flight windows.{shown}")
     if windows.is_empty():
