@@ -67,6 +67,8 @@ class Incursion(Result):
     year: int
     entries: Ints
     """(draws, introductions): the sites that are invaded in `year`."""
+    p_invaded: Floats
+    """The chance that each site is among them."""
     parameters: dict[str, Floats]
     """A value for each draw."""
     origins: dict[str, str]
@@ -84,10 +86,6 @@ class Incursion(Result):
         """Nothing has been seen."""
         sites = self.landscape.n_sites
         return Records(self.year, self.year, True, np.ones(sites, np.int16), np.zeros((1, sites), np.int16), 0)
-
-    @property
-    def p_invaded(self) -> Floats:
-        return np.bincount(self.entries.ravel(), minlength=self.landscape.n_sites) / self.n_draws
 
     def values(self, draw: int) -> dict[str, float]:
         return {name: float(values[draw]) for name, values in self.parameters.items()}
@@ -172,8 +170,9 @@ def simulate(
     calibrate = partial(_calibrate, landscape, values, weights if "new_sites" in ranges else None, factor)
     values |= _columns(run_jobs(calibrate, jobs, workers=workers, label="Setting the rate of spread"))
     entries = np.array([rng.choice(len(weights), introductions, replace=False, p=weights) for _ in range(draws)])
+    p_entry = weights if introductions == 1 else np.bincount(entries.ravel(), minlength=len(weights)) / draws
     in_order = {name: origins[name] for name in ASSUMED}
-    return Incursion(landscape, year, entries, values, in_order, seed, suitability, tuple(state_worth))
+    return Incursion(landscape, year, entries, p_entry, values, in_order, seed, suitability, tuple(state_worth))
 
 
 def _entry_weights(landscape: Landscape, entry: ArrayLike, introductions: int) -> Floats:

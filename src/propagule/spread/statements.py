@@ -123,4 +123,5 @@ def backtest_cautions(test: Backtest) -> list[str]:
         cautions.append(
             f"With finds at {finds:,} of {len(test.found):,} sites, these scores are too rough to rank methods."
         )
-    return [*cautions, *test.fit.notes]
+    # The later records were left out of the fit on purpose.
+    return [*cautions, *(note for note in test.fit.notes if not note.startswith("Records after"))]

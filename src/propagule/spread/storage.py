@@ -27,6 +27,7 @@ from propagule.stored import Stored
 HEADER_FILE, ARRAYS_FILE = "spread.json", "spread.npz"
 _LANDSCAPE_ARRAYS = ("xy", "size", "covariates", "origin_xy", "travellers", "road_km", "trips")
 _RECORDS_ARRAYS = ("first_seen", "blanks", "stated_misses")
+_ASSUMED_ARRAYS = ("entries", "p_invaded")
 _FIT_ARRAYS = ("histories", "history_draws", "p_invaded")
 
 
@@ -98,7 +99,7 @@ def save(source: Source, folder: str | PathLike[str], *, places: Places | None =
         )
     else:
         parameters, suitability = source.parameters, source.suitability
-        arrays |= {"entries": source.entries, "suitability": suitability and suitability.values}
+        arrays |= _pick(source, _ASSUMED_ARRAYS) | {"suitability": suitability and suitability.values}
         states = suitability.states if suitability else ()
         assumed = _Assumed(**_pick(source, ("year", "origins", "seed", "state_worth")), states=states)
     arrays["parameters"] = np.stack(list(parameters.values()))
@@ -170,10 +171,8 @@ def _rebuilt(header: _Header, arrays: Mapping[str, Any]) -> Source:
     if (assumed := header.assumed) is None:
         raise ValueError("it is neither fitted nor assumed")
     suitability = Suitability(arrays["suitability"], assumed.states) if "suitability" in arrays else None
-    return Incursion(
-        landscape, assumed.year, arrays["entries"], parameters, assumed.origins, assumed.seed, suitability,
-        assumed.state_worth,
-    )  # fmt: skip
+    stated = assumed.model_dump(exclude={"states"}) | held(_ASSUMED_ARRAYS)
+    return Incursion(landscape, parameters=parameters, suitability=suitability, **stated)
 
 
 def _check_usable(source: Source, header: _Header) -> None:

@@ -162,7 +162,7 @@ def _convergence(fit: Fit) -> list[Block]:
 
 def fit_report(fit: Fit, places: Places) -> Report:
     records, known = fit.records, fit.records.detected
-    likeliest = [int(site) for site in np.argsort(-fit.p_invaded, kind="stable") if not known[site]][:15]
+    likeliest = [int(site) for site in np.argsort(-fit.p_invaded, kind="stable") if not known[site]][:10]
     unseen = site_labels(fit.landscape.site_ids, places, likeliest) | {"Chance": fit.p_invaded[likeliest].tolist()}
     parameters: list[Block] = [_parameter_table(fit)]
     if prior_draws(fit):

@@ -78,7 +78,7 @@ def _totals_table(forecast: Forecast) -> Table:
 
 
 def _risk_table(forecast: Forecast, places: Places) -> Table:
-    sites, years = most_at_risk(forecast, 20), forecast.years
+    sites, years = most_at_risk(forecast, 15), forecast.years
     chances = {
         "Entry" if forecast.assumed else "Already, unseen": forecast.p_already_unseen,
         f"Invaded by {years[1]}": forecast.p_invaded[1],
