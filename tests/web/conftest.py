@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -78,3 +79,18 @@ def page(browser, server):
     yield page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def finish(client):
+    """Run a command as a form would, and return the news of how it ended."""
+
+    def finish(command, **settings):
+        started = client.post("/api/runs", json={"command": command, "settings": settings}).json()
+        if "id" not in started:
+            return {"status": "refused", **started}
+        while (news := client.get(f"/api/runs/{started['id']}").json())["status"] == "running":
+            time.sleep(0.05)
+        return news | started
+
+    return finish

@@ -78,9 +78,10 @@ def sequels(run: Run, files: Sequence[str]) -> Iterator[tuple[Command[Any], str]
 
 
 def _taken(run: Run, files: Sequence[str], setting: str, description: str) -> str | None:
-    """A setting takes a file that it is named after. It may also say which command's file or folder it takes."""
-    made_by = run.command in description
-    for file in files:
-        if PurePosixPath(file).stem == setting or (made_by and file in description):
-            return f"{run.folder}/{file}"
-    return run.folder if made_by and "folder" in description else None
+    """A setting may say which command's file or folder it takes. Otherwise it takes a file that it is named after."""
+    if run.command in description:
+        if named := next((file for file in files if file in description), None):
+            return f"{run.folder}/{named}"
+        if "folder" in description:
+            return run.folder
+    return next((f"{run.folder}/{file}" for file in files if PurePosixPath(file).stem == setting), None)

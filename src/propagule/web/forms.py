@@ -55,17 +55,23 @@ class Fault:
 
 def fields_of(settings: type[Settings]) -> list[Field]:
     """What must be given comes first, then the first few options."""
-    offered = {name: field for name, field in settings.fields().items() if name not in settings.writing()}
+    # A setting that writes elsewhere is left off, and so is any that only says how it does so.
+    offered = {
+        name: field
+        for name, field in settings.fields().items()
+        if not any(name == other or settings.flag(other) in str(field.description) for other in settings.writing())
+    }
     groups = dict.fromkeys(TableSettings.model_fields, "reading") | dict.fromkeys(_SELDOM_CHANGED, "more")
     options = [name for name, field in offered.items() if not field.is_required() and name not in groups]
-    # The result of another command is how one answer feeds the next, so it is never tucked away.
-    groups |= {name: "more" for name in options[_OPTIONS_SHOWN_FIRST:] if not _takes_result(offered[name])}
+    groups |= {name: "more" for name in options[_OPTIONS_SHOWN_FIRST:] if not _matters(offered[name])}
     fields = [_field(settings, name, field, groups.get(name, "main")) for name, field in offered.items()]
     return sorted(fields, key=lambda field: (not field.required, field.group != "main" or field.kind != "file"))
 
 
-def _takes_result(field: FieldInfo) -> bool:
-    return Path in kinds(field.annotation) and "`" in str(field.description)
+def _matters(field: FieldInfo) -> bool:
+    """Whether it is usually needed, or takes another command's result, which is how one answer feeds the next."""
+    description = str(field.description)
+    return "Needed" in description or (Path in kinds(field.annotation) and "`" in description)
 
 
 def _field(settings: type[Settings], name: str, field: FieldInfo, group: str) -> Field:
@@ -74,6 +80,8 @@ def _field(settings: type[Settings], name: str, field: FieldInfo, group: str) ->
     by_type = {Path: "file", bool: "flag", datetime.date: "date", str: "text"}
     kind = "choice" if allowed else next((kind for each, kind in by_type.items() if each in types), "number")
     description = re.sub(r" Repeat it[^.]*\.|; repeat for each", "", str(field.description))
+    if kind in ("file", "choice"):
+        description = description.replace(", with commas between", "")
     return Field(
         name=name,
         label=label(name),

@@ -61,14 +61,14 @@ function slotsOf(block) {
   return files.flatMap((file, index) => (TABLE.test(file) ? [shape === "one" ? name : `${name}.${index + 1}`] : []));
 }
 
-function showTables(block, found) {
+function showTables(block, found, obstacle) {
   const focused = block.view.contains(document.activeElement) && document.activeElement.id;
   const closed = [...block.view.querySelectorAll("details:not([open])")].map(({ dataset }) => dataset.slot);
   const slots = slotsOf(block).filter((slot) => found[slot]);
   const views = slots.map((slot) => {
     const onMatch = (column, heading) => (renames[slot] = rematch(renames[slot] ?? {}, column, heading, found[slot].headings));
     const attributes = { class: "reading", "data-slot": slot, open: !closed.includes(slot) };
-    return element("details", attributes, element("summary", {}, "How the table was read"), tableView(slot, found[slot], onMatch));
+    return element("details", attributes, element("summary", {}, "How the table was read"), tableView(slot, found[slot], onMatch, obstacle));
   });
   block.view.replaceChildren(...views);
   block.view.removeAttribute("aria-busy");
@@ -101,7 +101,7 @@ async function look({ keepFaults = false } = {}) {
     found.failure = [{ message }];
   }
   if (mine !== looks) return;
-  for (const block of tables) showTables(block, found.tables);
+  for (const block of tables) showTables(block, found.tables, found.faults[0]?.message);
   offerColumns();
   if (chosen.length && !keepFaults) showFaults(found.failure ?? found.faults.filter(({ field }) => field in given.settings));
 }

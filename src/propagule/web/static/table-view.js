@@ -32,7 +32,8 @@ function matchRow(slot, column, table, onMatch) {
 
 const headRow = (names) => element("thead", {}, element("tr", {}, names.map((name) => element("th", { scope: "col" }, name))));
 
-export function tableView(slot, table, onMatch) {
+/** `obstacle` is what stopped the command, if anything did, before it had asked for these columns. */
+export function tableView(slot, table, onMatch, obstacle) {
   const rows = table.rows.map(([number, ...cells]) =>
     element("tr", {}, element("th", { scope: "row" }, String(number)), cells.map((cell) => element("td", {}, cell))),
   );
@@ -43,6 +44,6 @@ export function tableView(slot, table, onMatch) {
     element("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "The first rows" }, sheet),
     matches.length
       ? element("table", { class: "matches" }, headRow(["Column wanted", "Your column", "Read as"]), element("tbody", {}, matches))
-      : null,
+      : obstacle && element("p", { class: "hint" }, `Its columns can be matched once this is settled: ${obstacle}`),
   ];
 }

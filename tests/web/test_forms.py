@@ -1,0 +1,43 @@
+import pytest
+
+from propagule.web.catalogue import find_command, sequels, topics
+from propagule.web.forms import fields_of, place_faults
+from propagule.web.runs import Runs
+
+COMMANDS = [command for topic in topics() for command in topic.commands]
+GIVEN = {"counts": "uploads/1/My counts.xlsx", "trajectory": "uploads/2/season.csv", "count": "moths"}
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_a_form_has_every_setting_with_the_required_first(command):
+    fields = fields_of(command.settings)
+    left_off = {"file", "overwrite"} if command.name == "network convert" else set()
+    assert {field.name for field in fields} == set(command.settings.model_fields) - left_off
+    required = [field.required for field in fields]
+    assert required == sorted(required, reverse=True)
+    assert all(field.group == "main" for field in fields if field.required)
+
+
+@pytest.mark.parametrize(
+    ("message", "field", "see"),
+    [
+        ("--low must be under --high.", "low", ["high"]),
+        ("COUNTS is missing.", "counts", []),
+        ('My counts.xlsx, row 1: there is no column "moths".', "count", []),
+        ('My counts.xlsx, sheet "A", row 4, column "moths": "x" is not a number.', "counts", []),
+        ('season.csv, row 2, column "date": Say which with --date-order dmy.', "trajectory", ["date_order"]),
+        ("Give --threshold or --trajectory.", "threshold", ["trajectory"]),
+        ("No plan can meet these error rates.", None, []),
+    ],
+)
+def test_a_fault_goes_beside_its_field(message, field, see):
+    (fault,) = place_faults(message, find_command("monitor test").settings, GIVEN)
+    assert (fault.field, fault.see) == (field, see)
+    assert "--" not in fault.message
+
+
+def test_a_result_is_offered_to_the_commands_that_take_it(tmp_path):
+    runs = Runs(tmp_path)
+    offered = {command.name: link for command, link in sequels(runs.begin("flight prepare", {}), ["hours.csv"])}
+    assert offered["flight fit"] == "/commands/flight/fit?hours=runs%2F1-flight-prepare%2Fhours.csv"
+    assert "monitor test" not in offered
