@@ -52,3 +52,18 @@ def zebra_mussel(shared, until=2016):
     return landscape, detections(
         landscape, rows["site_id"], years, start=2005, until=until, suspected=rows["year_listed"]
     )
+
+
+def later_detections(shared, records, to):
+    """The sites scored after the fit, and whether each had a detection by the year `to`."""
+    if records.presence_only:
+        folder = shared / "spread/minnesota_zebra_mussel"
+        rows, ids = pl.read_csv(folder / "detections.csv"), pl.read_csv(folder / "sites.csv")["site_id"]
+        doubted = rows.filter(pl.col("year_confirmed").is_null() & (pl.col("year_listed") <= to))
+        scored, found = ~np.isin(ids, doubted["site_id"]), rows.filter(pl.col("year_confirmed") <= to)
+    else:
+        folder = shared / "spread/lanternfly"
+        rows, ids = pl.read_csv(folder / "surveys.csv").filter(year=to), pl.read_csv(folder / "sites.csv")["site_id"]
+        scored, found = np.isin(ids, rows["site_id"]), rows.filter(detected=1)
+    scored &= ~records.detected
+    return scored, np.isin(ids, found["site_id"])[scored]

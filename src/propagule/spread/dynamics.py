@@ -107,6 +107,8 @@ class Dynamics:
     per_local: Floats
     background: float
     c: float
+    drift: float = 0.0
+    """The sd of a yearly term that `simulate_years` adds to every log hazard."""
 
     @classmethod
     def of(cls, landscape: Landscape, model: Model, values: Values, *, traffic: Traffic | None = None) -> Dynamics:
@@ -119,7 +121,9 @@ class Dynamics:
             local = Local.of(landscape, values)
             per_local = suitability * values["kappa"] * np.exp(values["v"] * landscape.size_score)
         background = float(np.exp(values["g"] / c)) if model.background else 0.0
-        return cls(traffic or Traffic.of(landscape, values), local, per_traffic, per_local, background, c)
+        return cls(
+            traffic or Traffic.of(landscape, values), local, per_traffic, per_local, background, c, model.drift_sd
+        )
 
     def pressure(self, sources: Floats, *, passing: Floats | float = 1.0) -> Floats:
         """h^(1/c) at each site. `passing` is the share of each site's traffic, in and out, that is not cleaned."""

@@ -16,7 +16,7 @@ from propagule.spread.posterior import ESS_ABOVE, R_HAT_BELOW, Diagnostic, Fit
 from propagule.spread.records import Records
 from propagule.spread.sampler.chain import Job, Trace, run_chain
 from propagule.spread.sampler.target import Target
-from propagule.spread.sampler.tuning import Start, retune, updated_guide
+from propagule.spread.sampler.tuning import Start, retune
 
 CHAINS = 4
 FIRST_ROUND = 6
@@ -98,10 +98,10 @@ class Run:
         self.rounds.append(traces)
         while len(self.rounds) > 1 and sum(self._lengths()[1:]) >= (1 - WARM_UP_SHARE) * self.iterations - FIRST_ROUND:
             del self.rounds[0]
-        guide = updated_guide(self.target, traces)
+        self.tuning = retune(self.target, self.start, self.tuning, self.rounds)
+        # Only the latest round's means by year and site are of use, and they are large.
         for trace in traces:
             trace.occupancy = trace.log_hazard = 0.0
-        self.tuning = retune(self.target, self.start, self.tuning, self.rounds, guide)
 
     def _lengths(self) -> list[int]:
         return [len(traces[0].x) for traces in self.rounds]

@@ -6,7 +6,7 @@ import math
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from propagule.arrays import Floats
 from propagule.errors import InputError, refuse
@@ -25,6 +25,8 @@ MEANINGS = {
     "b0": "log hazard at an average site under typical traffic",
 }
 LOCAL = ("s", "u", "kappa", "v")
+# Without it, totals in back-tests fell outside their intervals far too often.
+DRIFT = 0.3
 # Single precision holds any such power of a distance or size.
 STEEPEST_POWER = 8.0
 
@@ -107,8 +109,14 @@ class Model(BaseModel):
     """From covariates to suitability. The talk uses softplus, on traffic in the travellers' own units."""
     background: bool = True
     """Whether the pest can also arrive from outside the sites."""
+    drift: float | None = Field(default=None, ge=0, le=2)
+    """The sd of good and bad years to come, on the log hazard: by default `DRIFT`, or 0 for the published model."""
     priors: dict[str, Prior] = {}
     """In place of the defaults, by name. "b" stands for every covariate, and "b_NAME" for one."""
+
+    @property
+    def drift_sd(self) -> float:
+        return (DRIFT if self.kind == "local" else 0.0) if self.drift is None else self.drift
 
     def priors_for(self, landscape: Landscape, *, presence_only: bool) -> dict[str, Prior]:
         """The prior of every parameter that this model has on this landscape, fixed ones included."""

@@ -90,7 +90,8 @@ def detections(
     """Records from a presence-only list: every invaded site has one chance a year of joining it.
 
     Only a site's earliest row counts. A row without a year (NaN) says neither that the site is invaded nor that it
-    went undetected: nothing is known of it, from its year in `suspected` on, or else throughout. Otherwise as `surveys`.
+    went undetected: nothing is known of it, from its year in `suspected` on, or else throughout.
+    Otherwise as `surveys`.
     """
     given = _column(years, len(site_ids), "years")
     undated = np.isnan(given)

@@ -15,6 +15,8 @@ LEAST_PRESSURE = 1e-250
 # Hazards stay within exp(+-this), so that no history has a density of exactly zero.
 LOG_HAZARD_LIMIT = 200.0
 SMALL_HAZARD = 0.05
+# Within this relative change in pressure, a four-term series gives the change in hazard to about 1e-9 of it.
+SMALL_CHANGE = 0.02
 
 
 @helper
@@ -55,6 +57,17 @@ def ring_slopes(year: Ints, index: Ints, ring: Ints, slopes: Floats, out: Floats
                 out[ring[source, k]] += row[index[source, k]]
 
 
+@helper
+def _effect(pressure: float, change: float, c: float, invaded: bool) -> float:
+    """What a change in pressure does to the log chance of a site's being invaded in a year, or of its escaping."""
+    before, x = _hazard(pressure, c), change / pressure
+    if abs(x) < SMALL_CHANGE:
+        rise = before * c * x * (1 + (c - 1) * x / 2 * (1 + (c - 2) * x / 3 * (1 + (c - 3) * x / 4)))
+        return _log_chance(before + rise) - _log_chance(before) if invaded else -rise
+    after = _hazard(pressure + change, c)
+    return _log_chance(after) - _log_chance(before) if invaded else before - after
+
+
 @Kernel
 def sweep(
     sites: Ints,
@@ -62,6 +75,7 @@ def sweep(
     year: Ints,
     first_seen: Ints,
     unseen: Floats,
+    occupancy: Floats,
     distant: Floats,
     local: Floats,
     per_local: Floats,
@@ -74,10 +88,11 @@ def sweep(
     """Update each site's year in turn, in a model whose `distant` pressure (traffic and background) is frozen.
 
     A year is proposed from the site's own hazards and records, and accepted on what it does to its neighbours.
+    No year is proposed much less often than in `occupancy`: the unseen founder of a colony has a tiny hazard itself.
     Updates `year` and `local`, and returns the change in that model's log density of the history.
     """
     n_years = len(distant)
-    log_density, weight = scratch[0], scratch[1]
+    log_density, own, offered = scratch[0], scratch[1], scratch[2]
     change = 0.0
     for turn in range(len(sites)):
         site = sites[turn]
@@ -85,7 +100,7 @@ def sweep(
         if old > n_years:
             # Hazards only rise, so the last one shows that most free sites will propose to stay free.
             highest = _hazard(distant[n_years - 1, site] + per_local[site] * local[n_years - 1, site], c)
-            if pick > n_years * highest:
+            if pick > n_years * highest + occupancy[n_years - 1, site]:
                 continue
         first = 1
         while unseen[first, site] == 0:
@@ -98,13 +113,18 @@ def sweep(
                 log_density[t] += _log_chance(hazard)
                 survived -= hazard
             top = max(top, log_density[t])
-        total = 0.0
+        own_total, total = 0.0, 0.0
         for t in range(first, last + 1):
-            total += math.exp(log_density[t] - top) * unseen[t, site]
-            weight[t] = total
-        new = first
-        while new < last and weight[new] <= pick * total:
+            own[t] = math.exp(log_density[t] - top) * unseen[t, site] + LEAST_PRESSURE
+            own_total += own[t]
+        for t in range(first, last + 1):
+            usual = occupancy[t, site] - occupancy[t - 1, site] if t < n_years else 0.0
+            offered[t] = max(own[t] / own_total, usual)
+            total += offered[t]
+        new, left = first, pick * total - offered[first]
+        while new < last and left >= 0:
             new += 1
+            left -= offered[new]
         if new == old:
             continue
         sign, early, late = (1.0, new, old) if new < old else (-1.0, old, new)
@@ -113,10 +133,10 @@ def sweep(
             for k in range(index.shape[1]):
                 other, sent = index[site, k], kernel[ring[site, k]]
                 if year[other] > t and sent > 0:
-                    before = _hazard(distant[t, other] + per_local[other] * local[t, other], c)
-                    after = _hazard(distant[t, other] + per_local[other] * max(local[t, other] + sign * sent, 0.0), c)
-                    effect += _log_chance(after) - _log_chance(before) if year[other] == t + 1 else before - after
-        if math.log(uniforms[turn, 1]) < effect:
+                    pressure = distant[t, other] + per_local[other] * local[t, other]
+                    more = per_local[other] * max(sign * sent, -local[t, other])
+                    effect += _effect(pressure, more, c, year[other] == t + 1)
+        if math.log(uniforms[turn, 1]) < effect + math.log(own[new] / offered[new] * (offered[old] / own[old])):
             year[site] = new
             change += effect + log_density[new] - log_density[old]
             for t in range(early, min(late, n_years)):

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from propagule.arrays import Floats, Ints
 from propagule.spread.sampler import moves
-from propagule.spread.sampler.density import Hazards, History
+from propagule.spread.sampler.density import History, Outcome
 from propagule.spread.sampler.moves import Guide, Unfolded
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point, Target
 
 MOST_BLOCKS = 6
-PARAMETER_MOVES_PER_REDRAW = 3
+PARAMETER_MOVES_PER_REDRAW = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,13 @@ class Tuning:
 
     guide: Guide
     shape: Shape
-    root: Floats
+    roots: tuple[Floats, Floats]
+    """Of the covariance given a history: with d and e free, and with them held."""
     steps: dict[str, float]
     """By move: the leapfrog step, the share of sites in a block, the Crank-Nicolson step, the share redrawn."""
-    threshold_moves: int
+    sweeps: int
+    threshold_moves: float
+    """In an iteration, on average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,18 +64,15 @@ class Trace:
 
 def run_chain(job: Job) -> Trace:
     rng, trace = np.random.default_rng(job.seed), Trace()
-    years = np.arange(job.target.n_years, dtype=np.int16)[:, None]
     # Far-flung proposals overflow, and are refused for it.
     with np.errstate(all="ignore"):
         point, year = job.target.at(job.x), job.year
         for iteration in range(job.iterations):
             before = point.x
-            point, hazards = _with_history(point, year, job.tuning, trace, rng)
+            point, outcome = _move_parameters(point, year, iteration % 2 == 1, job.tuning, trace, rng)
+            point, year = _move_history(point, outcome, job.tuning, trace, rng)
             trace.jumps["history"].append(point.x - before)
-            trace.p_invaded += hazards.last_year_chances(point.unseen)
-            trace.occupancy += hazards.history.year <= years
-            trace.log_hazard += hazards.log_hazard
-            point, year = _with_thresholds(point, hazards.history.year, job.tuning, trace, rng)
+            point, year = _move_together(point, year, job.tuning, trace, rng)
             trace.x.append(point.x)
             trace.n_invaded.append(int((year <= job.target.n_years).sum()))
             trace.log_q_ref.append(point.values.get("log_q_ref", 0.0))
@@ -84,34 +84,53 @@ def run_chain(job: Job) -> Trace:
     return trace
 
 
-def _with_history(
-    point: Point, year: Ints, tuning: Tuning, trace: Trace, rng: np.random.Generator
-) -> tuple[Point, Hazards]:
-    """Parameters given the history, then the history given the parameters: quick where surveys are dense."""
-    hazards, year, gradient, chance = moves.move_given_history(point, year, tuning.root, tuning.steps["leap"], rng)
-    trace.chances["leap"].append(chance)
-    trace.gradients.append(gradient)
-    point, target = hazards.point, point.target
-    hazards = replace(hazards, history=History(year, target.n_years))
-    movable = np.flatnonzero(target.records.first_seen > 1)
-    n_blocks = max(round(np.exp(0.4 * rng.standard_normal()) / tuning.steps["block"]), 1)
+def _move_parameters(
+    point: Point, year: Ints, traffic_held: bool, tuning: Tuning, trace: Trace, rng: np.random.Generator
+) -> tuple[Point, Outcome]:
+    """The parameters given the history. With `_move_history`, it is quick where surveys are dense."""
+    root, n_years = tuning.roots[traffic_held], point.target.n_years
+    hazards, year, gradient, chance = moves.move_given_history(
+        point, year, root, tuning.steps["leap"], traffic_held, rng
+    )
+    if not traffic_held:
+        trace.chances["leap"].append(chance)
+        trace.gradients.append(gradient)
+    trace.p_invaded += hazards.last_year_chances(point.unseen)
+    trace.occupancy += year <= np.arange(n_years, dtype=year.dtype)[:, None]
+    trace.log_hazard += hazards.log_hazard
+    return hazards.point, hazards.outcome(History(year, n_years))
+
+
+def _move_history(
+    point: Point, outcome: Outcome, tuning: Tuning, trace: Trace, rng: np.random.Generator
+) -> tuple[Point, Ints]:
+    """The history given the parameters, in random blocks, with detection and the level of the hazard keeping up."""
+    movable = np.flatnonzero(point.target.records.first_seen > 1)
+    # Now and then the blocks are far smaller, which frees a chain from a history that the stand-in fits badly.
+    n_blocks = max(round((4 if rng.random() < 0.1 else 1) / tuning.steps["block"]), 1)
     block_of = rng.integers(n_blocks, size=len(movable))
     for block in range(min(n_blocks, MOST_BLOCKS)):
-        hazards, chance = moves.move_block(hazards, point, movable[block_of == block], tuning.guide, rng)
-        trace.chances["block"].append(chance)
-        point = moves.draw_detection(point, hazards.history.year, rng)
-    return point, hazards
+        sites = movable[block_of == block]
+        frozen = moves.frozen_traffic(point, outcome.year, sites, tuning.guide)
+        for _ in range(max(tuning.sweeps // n_blocks, 1)):
+            outcome, chance = moves.move_block(outcome, point, sites, frozen, tuning.guide, rng)
+            trace.chances["block"].append(chance)
+            point, outcome = moves.move_level(point, outcome, rng)
+            point = moves.move_detection(point, outcome.year, rng, overrelax=rng.random() < 0.9)
+    return point, outcome.year
 
 
-def _with_thresholds(
+def _move_together(
     point: Point, year: Ints, tuning: Tuning, trace: Trace, rng: np.random.Generator
 ) -> tuple[Point, Ints]:
     """Parameters and history together, given each site's threshold: quick where surveys are sparse."""
-    if not tuning.threshold_moves:
+    # Drawing the thresholds has a cost, so a few moves are saved up for a run.
+    run = max(round(tuning.threshold_moves), PARAMETER_MOVES_PER_REDRAW)
+    if rng.random() * run > tuning.threshold_moves:
         return point, year
     state = Unfolded.of(point, rng.standard_exponential(len(year)), tuning.guide, leading_to=year)
-    for move in range(tuning.threshold_moves):
-        if move % PARAMETER_MOVES_PER_REDRAW == PARAMETER_MOVES_PER_REDRAW - 1 or not len(point.x):
+    for move in range(run):
+        if move % PARAMETER_MOVES_PER_REDRAW == PARAMETER_MOVES_PER_REDRAW // 2:
             state, chance = moves.move_thresholds(state, tuning.steps["redraw"], tuning.guide, rng)
             trace.chances["redraw"].append(chance)
         before = state.point.x

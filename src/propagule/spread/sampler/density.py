@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints, chance
-from propagule.spread.dynamics import linear_predictor
+from propagule.spread.dynamics import Singles, Traffic, linear_predictor
 from propagule.spread.sampler import _kernels
 from propagule.spread.sampler.target import Point
 
@@ -25,16 +24,16 @@ class History:
         self.escapes = (year > np.arange(1, n_years + 1, dtype=year.dtype)[:, None]).astype(float)
 
 
-def traffic_pressure(point: Point, sources: Ints, occupied: Floats) -> Floats:
-    """(years, sites): per_traffic Q, from sources that have these weights in each year."""
-    traffic = point.dynamics.traffic
-    carried, scale = _carried(point, sources, occupied)
-    return np.asarray((carried @ traffic.access.T) * (scale * traffic.pull * point.dynamics.per_traffic))
+def traffic_arrivals(traffic: Traffic, sources: Ints, occupied: Floats) -> Floats:
+    """(years, sites): Q, from sources that have these weights in each year."""
+    carried, scale = _carried(traffic, sources, occupied)
+    arrivals = (carried @ traffic.access.T).astype(float)
+    arrivals *= scale * traffic.pull
+    return arrivals
 
 
-def _carried(point: Point, sources: Ints, occupied: Floats) -> tuple[np.ndarray, float]:
+def _carried(traffic: Traffic, sources: Ints, occupied: Floats) -> tuple[Singles, float]:
     """(years, origins): Y in Q_i = pull_i sum_s access_is Y_s, in single precision, and the scale taken out of it."""
-    traffic = point.dynamics.traffic
     visits = (occupied * traffic.pull[sources]).astype(np.float32) @ traffic.access[sources]
     carried = visits * (traffic.travellers / traffic.total**2)
     scale = carried.max() or 1.0
@@ -50,35 +49,55 @@ def local_arrivals(point: Point, year: Ints) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class Outcome:
+    """A history, with just what its density needs."""
+
+    year: Ints
+    local: Floats
+    struck: Floats
+    """The hazard under which each invasion happened."""
+    escaped: float
+    """The sum of the hazards that sites escaped."""
+
+    def log_density(self, factor: float = 1.0) -> float:
+        """Of the history given the parameters, were every hazard multiplied by `factor`."""
+        return float(np.log(-np.expm1(-factor * self.struck)).sum() - factor * self.escaped)
+
+
+@dataclass(frozen=True, eq=False)
 class Hazards:
     """The hazard at every site in every year of one history."""
 
     point: Point
     history: History
-    by_traffic: Floats
+    traffic: Floats
     local: Floats
     pressure: Floats
     log_hazard: Floats
     hazard: Floats
 
     @classmethod
-    def of(cls, point: Point, history: History, *, local: Floats | None = None) -> Hazards:
+    def of(
+        cls, point: Point, history: History, *, traffic: Floats | None = None, local: Floats | None = None
+    ) -> Hazards:
+        """`traffic` and `local` are Q and K, if they are known already."""
         dynamics = point.dynamics
-        by_traffic = traffic_pressure(point, history.sources, history.occupied)
+        traffic = traffic_arrivals(dynamics.traffic, history.sources, history.occupied) if traffic is None else traffic
         local = local_arrivals(point, history.year) if local is None else local
-        pressure = by_traffic + max(dynamics.background, _kernels.LEAST_PRESSURE)
-        if dynamics.local:
-            pressure += local * dynamics.per_local
-        log_hazard = np.log(pressure)
+        pressure = traffic * dynamics.per_traffic
+        pressure += max(dynamics.background, _kernels.LEAST_PRESSURE)
+        log_hazard = local * dynamics.per_local
+        pressure += log_hazard
+        np.log(pressure, out=log_hazard)
         log_hazard *= dynamics.c
         log_hazard.clip(-_kernels.LOG_HAZARD_LIMIT, _kernels.LOG_HAZARD_LIMIT, out=log_hazard)
-        return cls(point, history, by_traffic, local, pressure, log_hazard, np.exp(log_hazard))
+        return cls(point, history, traffic, local, pressure, log_hazard, np.exp(log_hazard))
 
-    @cached_property
-    def log_density(self) -> float:
-        """Of the history, given the parameters."""
-        events = np.log(-np.expm1(-self.hazard[self.history.events])).sum()
-        return float(events - np.vdot(self.hazard, self.history.escapes))
+    def outcome(self, history: History | None = None) -> Outcome:
+        """Of this history, or of one that differs from it only in the last year."""
+        history = history or self.history
+        escaped = float(np.vdot(self.hazard, history.escapes))
+        return Outcome(history.year, self.local, self.hazard[history.events], escaped)
 
     def last_year_chances(self, unseen: Floats) -> Floats:
         """The chance that each site is invaded by the last year, given the records and all earlier years."""
@@ -98,7 +117,8 @@ class Conditional:
     An invasion in the last year affects no other site, so where it is in doubt it is summed out.
     """
 
-    def __init__(self, point: Point, year: Ints) -> None:
+    def __init__(self, point: Point, year: Ints, *, traffic_held: bool = False) -> None:
+        """With `traffic_held`, d and e must stay as they are at `point`, which saves most of the work."""
         n_years = point.target.n_years
         self.undecided = np.flatnonzero(undecided_sites(year, point.unseen))
         self.unseen = point.unseen[-2, self.undecided]
@@ -106,21 +126,24 @@ class Conditional:
         year[self.undecided] = n_years + 1
         self.history = History(year, n_years)
         self.history.escapes[-1, self.undecided] = 0
+        self.traffic = None
+        if traffic_held or not point.target.traffic_parameters:
+            self.traffic = traffic_arrivals(point.dynamics.traffic, self.history.sources, self.history.occupied)
 
     def __call__(self, point: Point) -> tuple[float, Floats, Hazards]:
         """The log density, its gradient in x, and the hazards behind them."""
-        hazards, space = Hazards.of(point, self.history), point.target.space
+        hazards, space = Hazards.of(point, self.history, traffic=self.traffic), point.target.space
         hazard, events = hazards.hazard, self.history.events
         last = hazard[-1, self.undecided]
         escaped = (1 - self.unseen) * np.exp(-last)
-        log_density = hazards.log_density + np.log(self.unseen + escaped).sum() + space.log_prior(point.x)
+        log_density = hazards.outcome().log_density() + np.log(self.unseen + escaped).sum() + space.log_prior(point.x)
         loss = hazard * self.history.escapes
         loss[events] = -hazard[events] / np.expm1(hazard[events])
         loss[-1, self.undecided] = last * escaped / (self.unseen + escaped)
-        return log_density, space.gradient(point.x, _slopes(hazards, loss)), hazards
+        return log_density, space.gradient(point.x, _slopes(hazards, loss, self.traffic is None)), hazards
 
 
-def _slopes(hazards: Hazards, loss: Floats) -> dict[str, float]:
+def _slopes(hazards: Hazards, loss: Floats, with_traffic: bool) -> dict[str, float]:
     """Slopes of the log density in each parameter, from `loss`, its fall per unit of each log hazard."""
     point, target = hazards.point, hazards.point.target
     dynamics, values, landscape = point.dynamics, point.values, target.landscape
@@ -128,7 +151,7 @@ def _slopes(hazards: Hazards, loss: Floats) -> dict[str, float]:
     slopes = {"c": -np.vdot(loss, hazards.log_hazard) / c}
     # From here on, slopes in the pressure are -c times this.
     per_pressure = np.divide(loss, hazards.pressure, out=loss)
-    in_traffic = -c * np.einsum("ti,ti->i", per_pressure, hazards.by_traffic)
+    in_traffic = -c * dynamics.per_traffic * np.einsum("ti,ti->i", per_pressure, hazards.traffic)
     in_suitability = in_traffic
     if dynamics.local:
         in_local = -c * dynamics.per_local * np.einsum("ti,ti->i", per_pressure, hazards.local)
@@ -145,7 +168,7 @@ def _slopes(hazards: Hazards, loss: Floats) -> dict[str, float]:
         in_z = in_suitability * chance(z) / np.logaddexp(0, z)
     slopes["b0"] = in_z.sum()
     slopes |= {f"b_{name}": b for name, b in zip(landscape.covariate_names, in_z @ landscape.covariates, strict=True)}
-    if {"d", "e"} & set(target.space.names):
+    if with_traffic:
         slopes |= _traffic_slopes(hazards, per_pressure, in_traffic)
     return slopes
 
@@ -165,7 +188,7 @@ def _traffic_slopes(hazards: Hazards, per_pressure: Floats, in_traffic: Floats) 
     """d and e act on Q three times: at the receiving site, at the sources, and in each origin's total."""
     point, history = hazards.point, hazards.history
     traffic, landscape, sources = point.dynamics.traffic, point.target.landscape, history.sources
-    carried, scale = _carried(point, sources, history.occupied)
+    carried, scale = _carried(traffic, sources, history.occupied)
     rows = np.empty((history.n_years + 1, landscape.n_sites), np.float32)
     np.multiply(per_pressure, -point.dynamics.c * scale * traffic.pull * point.dynamics.per_traffic, out=rows[:-1])
     by_distance = traffic.access * landscape.remoteness

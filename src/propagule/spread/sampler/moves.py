@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from propagule.arrays import Floats, Ints
 from propagule.spread.sampler import _kernels
-from propagule.spread.sampler.density import Conditional, Hazards, History, traffic_pressure
+from propagule.spread.sampler.density import Conditional, Hazards, History, Outcome, traffic_arrivals
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point
 
 MOST_LEAPS = 12
 # A trajectory that has gained this much energy will not come back.
 DIVERGED = 50.0
+OVERRELAXATION = -0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +44,20 @@ def acceptance(log_ratio: float) -> float:
 
 
 def move_given_history(
-    point: Point, year: Ints, root: Floats, step: float, rng: np.random.Generator
+    point: Point, year: Ints, root: Floats, step: float, traffic_held: bool, rng: np.random.Generator
 ) -> tuple[Hazards, Ints, Floats, float]:
     """Hamiltonian Monte Carlo on the parameters of the hazard, then a fresh draw of the last year.
 
     `root` times its transpose approximates their covariance given a history. Returns the hazards reached,
     the new years, the gradient there and the chance of acceptance.
     """
-    conditional, target = Conditional(point, year), point.target
+    conditional, target = Conditional(point, year, traffic_held=traffic_held), point.target
     log_density, gradient, hazards = start = conditional(point)
     momentum = rng.standard_normal(root.shape[1])
     energy = momentum @ momentum / 2 - log_density
     step *= rng.uniform(0.5, 1.2)
     gain = 0.0
-    for _ in range(min(math.ceil(rng.uniform(1.2, 2.2) / step), MOST_LEAPS) if len(momentum) else 0):
+    for _ in range(min(math.ceil(rng.uniform(1.2, 2.6) / step), MOST_LEAPS) if len(momentum) else 0):
         momentum = momentum + step / 2 * gradient @ root
         log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ momentum, like=point))
         momentum = momentum + step / 2 * gradient @ root
@@ -72,65 +73,93 @@ def move_given_history(
 
 
 def move_block(
-    current: Hazards, point: Point, sites: Ints, guide: Guide, rng: np.random.Generator
-) -> tuple[Hazards, float]:
+    current: Outcome, point: Point, sites: Ints, frozen: Floats, guide: Guide, rng: np.random.Generator
+) -> tuple[Outcome, float]:
     """Redraw the years of some sites, given the parameters.
 
-    The sites are swept in a stand-in model: local dispersal is exact, but the traffic from these sites is frozen at
-    its usual level. The stand-in does not depend on their years and the sweep is reversible, so one
-    Metropolis-Hastings step against the true model makes the move exact.
+    The sites are swept in a stand-in model: local dispersal is exact, but traffic is `frozen_traffic`. The stand-in
+    does not depend on their years and the sweep is reversible, so one Metropolis-Hastings step against the true
+    model makes the move exact.
     """
-    dynamics, target, year = point.dynamics, point.target, current.history.year
-    distant = _frozen_traffic(point, year, sites, guide) + dynamics.background
-    proposed, local = year.copy(), current.local.copy()
+    dynamics, target = point.dynamics, point.target
+    distant = frozen * dynamics.per_traffic
+    distant += max(dynamics.background, _kernels.LEAST_PRESSURE)
+    year, local = current.year.copy(), current.local.copy()
     change = _kernels.sweep(
         sites if rng.random() < 0.5 else sites[::-1].copy(),
         rng.random((len(sites), 2)),
-        proposed,
+        year,
         target.records.first_seen,
         point.unseen,
+        guide.occupancy,
         distant,
         local,
         dynamics.per_local,
         float(dynamics.c),
         *target.neighbours,
         point.kernel,
-        np.empty((2, target.n_years + 2)),
+        np.empty((3, target.n_years + 2)),
     )
-    if np.array_equal(proposed, year):
+    if np.array_equal(year, current.year):
         return current, 1.0
-    hazards = Hazards.of(point, History(proposed, target.n_years), local=local)
-    chance = acceptance(hazards.log_density - current.log_density - change)
-    return (hazards if rng.random() < chance else current), chance
+    proposed = Hazards.of(point, History(year, target.n_years), local=local).outcome()
+    chance = acceptance(proposed.log_density() - current.log_density() - change)
+    return (proposed if rng.random() < chance else current), chance
 
 
-def _frozen_traffic(point: Point, year: Ints, sites: Ints, guide: Guide) -> Floats:
+def frozen_traffic(point: Point, year: Ints, sites: Ints, guide: Guide) -> Floats:
+    """(years, sites): Q if these sites sent out their usual traffic, whatever their present years."""
     n_years, traffic = point.target.n_years, point.dynamics.traffic
     in_block = np.zeros(len(year), bool)
     in_block[sites] = True
     sources = np.flatnonzero(np.where(in_block, guide.occupancy[-1] > 0, year < n_years))
     usual = in_block[sources]
     occupied = np.where(usual, guide.occupancy[:, sources], year[sources] <= np.arange(n_years)[:, None])
-    pressure = traffic_pressure(point, sources, occupied)
+    arrivals = traffic_arrivals(traffic, sources, occupied)
     # A site cannot invade itself. The floor keeps rounding from leaving it with nothing.
     own = sources[usual]
-    to_itself = np.square(traffic.access[own] / traffic.total.astype(np.float32)) @ traffic.travellers.astype(
-        np.float32
-    )
-    others = pressure[:, own] - occupied[:, usual] * (to_itself * (traffic.pull**2 * point.dynamics.per_traffic)[own])
-    pressure[:, own] = np.maximum.accumulate(np.maximum(others, 1e-6 * pressure[:, own]))
-    return pressure
+    shares = traffic.access[own] / traffic.total.astype(np.float32) * traffic.pull[own, None].astype(np.float32)
+    others = arrivals[:, own] - occupied[:, usual] * (shares**2 @ traffic.travellers.astype(np.float32))
+    arrivals[:, own] = np.maximum.accumulate(np.maximum(others, 1e-6 * arrivals[:, own]))
+    return arrivals
 
 
-def draw_detection(point: Point, year: Ints, rng: np.random.Generator) -> Point:
-    """Given the history, the chance of detection has a beta distribution."""
+def move_level(point: Point, current: Outcome, rng: np.random.Generator) -> tuple[Point, Outcome]:
+    """Multiply every hazard by one factor. It costs next to nothing, and is what a new history changes most."""
+    target = point.target
+    if not target.level.any():
+        return point, current
+    shift, log_density = 0.0, current.log_density() + target.space.log_prior(point.x)
+    for step in 2 * rng.standard_normal(3) / math.sqrt(len(current.struck) + 1):
+        tried = shift + step
+        proposed = current.log_density(math.exp(tried)) + target.space.log_prior(point.x + tried * target.level)
+        if rng.random() < acceptance(proposed - log_density):
+            shift, log_density = tried, proposed
+    scaled = replace(current, struck=current.struck * math.exp(shift), escaped=current.escaped * math.exp(shift))
+    return target.at(point.x + shift * target.level, like=point), scaled
+
+
+def move_detection(point: Point, year: Ints, rng: np.random.Generator, *, overrelax: bool) -> Point:
+    """Given the history, the chance of detection has a beta distribution.
+
+    Overrelaxation goes to the far side of it, which speeds the slow drift of detection and delays together.
+    """
+    from scipy.special import betainc, betaincinv, ndtr, ndtri
+
     target = point.target
     if target.detection_at is None:
         return point
     prior, invaded = target.priors["detection"], np.flatnonzero(year <= target.n_years)
     misses = target.misses[year[invaded], invaded].sum() + target.certain_misses
-    found, missed = rng.standard_gamma([prior.a + target.records.finds, prior.b + misses]).clip(1e-300)
-    return point.with_detection(math.log(found / missed))
+    shapes = (prior.a + target.records.finds, prior.b + misses)
+    if not overrelax:
+        found, missed = rng.standard_gamma(shapes).clip(1e-300)
+        return point.with_detection(math.log(found / missed))
+    score = ndtri(betainc(*shapes, point.values["detection"]))
+    opposite = OVERRELAXATION * score + math.sqrt(1 - OVERRELAXATION**2) * rng.standard_normal()
+    detection = betaincinv(*shapes, ndtr(opposite))
+    exact = abs(score) < 5 and abs(opposite) < 5 and 0 < detection < 1
+    return point.with_detection(math.log(detection / (1 - detection))) if exact else point
 
 
 @dataclass(frozen=True, eq=False)

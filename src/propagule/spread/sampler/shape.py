@@ -11,7 +11,7 @@ from propagule.arrays import Floats
 from propagule.spread.sampler import _kernels
 
 # Heavy tails let a chain return from wherever the approximation is too thin.
-DEGREES_OF_FREEDOM = 10
+DEGREES_OF_FREEDOM = 20
 BENDS_WITHIN_SDS = 3.0
 BENDING_PARAMETERS = 10
 # The gain in twice the log likelihood that a curved term must bring.
@@ -29,7 +29,7 @@ class Shape:
 
     @classmethod
     def learn(cls, draws: Floats, effective: float, fallback: Floats) -> Shape:
-        """From draws worth `effective` independent ones. The fewer they are, the more `fallback` (a covariance) counts."""
+        """From draws worth `effective` independent ones. The fewer, the more the `fallback` covariance counts."""
         size = draws.shape[1]
         centre, trust = draws.mean(axis=0), effective / (effective + 0.25 * size)
         scale = np.sqrt(trust * draws.var(axis=0) + (1 - trust) * np.diag(fallback))

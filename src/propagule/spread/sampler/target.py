@@ -75,6 +75,11 @@ class Target:
         self.certain_misses = records.blanks_after_detection
         self.detection_at = self.space.names.index("detection") if "detection" in self.space.names else None
         self.hazard_parameters = np.flatnonzero([name != "detection" for name in self.space.names])
+        self.traffic_parameters = [k for k, name in enumerate(self.space.names) if name in ("d", "e")]
+        # Adding to b0 and g together multiplies every hazard by one factor.
+        levels = [name for name in ("b0", "g") if name in self.priors]
+        scalable = model.link == "exp" and all(self.priors[name].family == "normal" for name in levels)
+        self.level = np.isin(self.space.names, levels) * float(scalable)
         self._fixed_unseen = self.unseen(self.space.fixed["detection"]) if self.detection_at is None else None
 
     def unseen(self, detection: float) -> Floats:

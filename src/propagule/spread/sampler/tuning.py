@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from propagule.arrays import Floats
+from propagule.arrays import Floats, Ints
 from propagule.errors import InputError
 from propagule.spread.sampler.chain import Trace, Tuning
 from propagule.spread.sampler.density import Conditional
@@ -18,12 +18,13 @@ from propagule.spread.sampler.target import Target
 
 MODE_SEARCHES = 3
 # For each move: the first step, the largest, and the acceptance aimed at.
-STEPS = {"leap": (0.4, 1.2, 0.75), "block": (0.25, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
+STEPS = {"leap": (0.4, 1.2, 0.75), "block": (0.5, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
 MOST_THRESHOLD_MOVES = 24
 # An iteration with the history held costs about as much as this many moves with the thresholds held.
 HISTORY_COST = 8
 MOST_DRAWS_LEARNT_FROM = 6000
-LEAST_OCCUPANCY = 0.01
+LEAST_OCCUPANCY = 0.003
+SWEEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class Start:
         guide = Guide.of((first_seen <= np.arange(target.n_years)[:, None]).astype(float), hazard, first_seen)
         shape = Shape.learn(self.x[None], 1e-3, np.linalg.inv(self.precision))
         steps = {move: first for move, (first, _, _) in STEPS.items()}
-        return Tuning(guide, shape, _root(target, self.precision), steps, HISTORY_COST // 2)
+        return Tuning(guide, shape, _roots(target, self.precision), steps, SWEEPS, HISTORY_COST / 2)
 
 
 def _curvature(target: Target, conditional: Conditional, x: Floats) -> Floats:
@@ -94,14 +95,16 @@ def _curvature(target: Target, conditional: Conditional, x: Floats) -> Floats:
     return np.asarray((axes * np.maximum(sizes, 1.0)) @ axes.T / np.outer(sd[moved], sd[moved]))
 
 
-def _root(target: Target, precision: Floats) -> Floats:
-    moved = target.hazard_parameters
-    root = np.zeros((len(precision), len(moved)))
-    root[moved] = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(moved, moved)]))
-    return root
+def _roots(target: Target, precision: Floats) -> tuple[Floats, Floats]:
+    def root(moved: Ints) -> Floats:
+        padded = np.zeros((len(precision), len(moved)))
+        padded[moved] = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(moved, moved)]))
+        return padded
+
+    return root(target.hazard_parameters), root(np.setdiff1d(target.hazard_parameters, target.traffic_parameters))
 
 
-def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequence[Trace]], guide: Guide) -> Tuning:
+def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequence[Trace]]) -> Tuning:
     """Learn from the rounds since warm-up, each a trace for every chain."""
     draws = np.concatenate([[trace.x for trace in traces] for traces in rounds], axis=1)
     gradients = np.concatenate([trace.gradients for traces in rounds for trace in traces])
@@ -116,11 +119,14 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
     for move, (_, largest, aim) in STEPS.items():
         if chances := [chance for trace in rounds[-1] for chance in trace.chances[move]]:
             steps[move] = min(steps[move] * math.exp(1.5 * (np.mean(chances) - aim)), largest)
-    return Tuning(guide, shape, _root(target, precision), steps, _threshold_moves(rounds, pooled))
+    threshold_moves = _threshold_moves(rounds, pooled, tuning.threshold_moves)
+    sweeps = SWEEPS if threshold_moves < HISTORY_COST else 1
+    guide = _guide(target, tuning.guide, rounds[-1])
+    return Tuning(guide, shape, _roots(target, precision), steps, sweeps, threshold_moves)
 
 
-def updated_guide(target: Target, traces: Sequence[Trace]) -> Guide:
-    occupancy = np.mean([trace.occupancy for trace in traces], axis=0)
+def _guide(target: Target, old: Guide, traces: Sequence[Trace]) -> Guide:
+    occupancy = (old.occupancy + np.mean([trace.occupancy for trace in traces], axis=0)) / 2
     hazard = np.exp(np.mean([trace.log_hazard for trace in traces], axis=0))
     return Guide.of(occupancy * (occupancy[-1] >= LEAST_OCCUPANCY), hazard, target.records.first_seen)
 
@@ -135,14 +141,20 @@ def _effective(draws: Floats) -> float:
     return float(max(draws[..., 0].size * (1 - correlation) / (1 + correlation), 1.0))
 
 
-def _threshold_moves(rounds: Sequence[Sequence[Trace]], draws: Floats) -> int:
+def _threshold_moves(rounds: Sequence[Sequence[Trace]], draws: Floats, before: float) -> float:
     """Share the work by how far each kind of move goes, for its cost, in the direction where it is slowest."""
-    if len(draws) < 10 * draws.shape[1] or not draws.size:
-        return HISTORY_COST // 2
-    whiten = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(draws.T)) + 1e-12 * np.eye(draws.shape[1])))
-    reach = {}
-    for kind in ("history", "thresholds"):
-        jumps = np.concatenate([trace.jumps[kind] for traces in rounds[-3:] for trace in traces]) @ whiten.T
-        reach[kind] = np.linalg.eigvalsh(jumps.T @ jumps / len(jumps))[0]
-    advantage = HISTORY_COST * reach["thresholds"] / max(reach["history"], 1e-12)
-    return int(np.clip(round(HISTORY_COST * advantage), 1, MOST_THRESHOLD_MOVES))
+    size = draws.shape[1]
+    jumps = [
+        np.array([jump for traces in rounds[-4:] for trace in traces for jump in trace.jumps[kind]])
+        for kind in ("history", "thresholds")
+    ]
+    if not size or min(map(len, jumps)) < 4 * size:
+        return before
+    whiten = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(draws.T)) + 1e-12 * np.eye(size)))
+    by_history, by_thresholds = (
+        np.linalg.eigvalsh(whiten @ (each.T @ each / len(each)) @ whiten.T)[0] for each in jumps
+    )
+    # Short jumps add up to less than they seem, as the thresholds pull them back.
+    advantage = (HISTORY_COST * by_thresholds / max(by_history, 1e-12)) ** 2
+    enough = 4 / max(by_thresholds, 1e-12)
+    return float(np.clip(min(HISTORY_COST * advantage, enough), 0.25, MOST_THRESHOLD_MOVES))
