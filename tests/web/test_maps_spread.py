@@ -82,3 +82,26 @@ def test_found_and_unknown_sites_and_overlaps(client, server):
     assert place(256)["sections"]["Chances by the end of 2030"][0]["text"] == "unknown"
     assert place(100, site="low")["notes"] == ["Also at this position: high."]
     assert place(50)["title"] == "No site here"
+
+
+def test_switch_scenarios_on_a_phone(page, server):
+    simulated(root := server.workspace.root)
+    (root / "actions.csv").write_text(f"scenario,action,effect,where,cost\n{MARKUP},containment,1,012,5\n")
+    with chdir(root):
+        command = "spread scenarios spread actions.csv --loss 10 --years 3 --draws 40 --out compared --no-report"
+        assert main(command.split()) == 0
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/maps")
+    page.get_by_role("link", name="compared").click()
+    before = screen(page)
+    page.get_by_label("Scenario").select_option(MARKUP)
+    assert screen(page) != before
+    page.locator("#view").select_option(index=1)
+    expect(page.locator("#legend-title")).to_contain_text("Change from")
+    page.get_by_label("Site id or name").fill("007")
+    page.keyboard.press("Enter")
+    with (root / "compared" / "forecasts.csv").open(encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if (row["site_id"], row["year"]) == ("007", "2033")]
+    shown = page.get_by_role("table", name="in each scenario").get_by_role("row")
+    expect(shown).to_have_text([row["scenario"] + percent(float(row["p_invaded"])) for row in rows])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -17,7 +17,7 @@ from propagule.web.confinement import check_inputs
 from propagule.web.workspace import Workspace
 
 RISK_COMMANDS = ("riskmap run", "riskmap apply")
-TABLES = {"spread forecast": "forecast.csv", "spread simulate": "forecast.csv", "spread scenarios": "forecast.csv"}
+TABLES = {"spread forecast": "forecast.csv", "spread simulate": "forecast.csv", "spread scenarios": "forecasts.csv"}
 """For each spread command with a map, its table of chances by site and year."""
 
 
@@ -42,7 +42,6 @@ class Summary(BaseModel):
     format_version: Literal[1]
     command: str
     title: str = ""
-    basis: str = ""
     answer: str
     cautions: list[str]
     settings: dict[str, Any]

@@ -21,7 +21,14 @@ from propagule.web.maps.results import TABLES, Result
 from propagule.web.maps.surfaces import Frame, Tile, dot_steps
 
 _CHANCES = {"p_invaded": "Chance of being invaded", "p_detected": "Chance of being detected"}
-_SITE_NUMBERS = ("x_km", "y_km", "longitude", "latitude", "size", "first_detected", "p_invaded_now")
+_SITE_COLUMNS = (
+    Column("site_id", gaps=False),
+    Column("name", required=False),
+    *(Column(name, "number", required=False) for name in ("x_km", "y_km", "longitude", "latitude")),
+    Column("size", "number", gaps=False),
+    Column("first_detected", "integer"),
+    Column("p_invaded_now", "number"),
+)
 _KNOWN = 2
 """Stands in place of the chance at a site where the pest has been found."""
 _SPACING_SAMPLE = 2000
@@ -55,16 +62,15 @@ class SiteMaps:
     unknown = "unknown"
 
     def __init__(self, result: Result) -> None:
-        columns = [Column("site_id", gaps=False), Column("name", required=False)]
-        columns += [Column(name, "number", required=name in _SITE_NUMBERS[4:]) for name in _SITE_NUMBERS]
-        self._sites = read_table(result.file("sites.csv"), columns).frame
+        self._sites = read_table(result.file("sites.csv"), _SITE_COLUMNS).frame
         self.frame, self._xy = _frame_and_points(self._sites)
         self._tree = KDTree(self._xy)
         some = self._xy[:: math.ceil(len(self._xy) / _SPACING_SAMPLE)]
         self._spacing = float(np.median(self._tree.query(some, k=2)[0][:, 1]))
         self._known = self._sites["first_detected"].is_not_null().to_numpy()
         self._scenarios, self._years, self._chances = self._read_chances(result)
-        self._assumed = result.summary.basis == "assumed"
+        # A fit needs a find, and a simulation has none.
+        self._assumed = not self._known.any()
         self.title = "Simulated spread, from assumptions" if self._assumed else "Spread forecast"
         views = [View(_CHANCES[name], _chance_legend()) for name in self._chances]
         change = View(f'Change from "{self._scenarios[0]}", in percentage points', legends.changes())
