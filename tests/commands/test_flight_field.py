@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -70,8 +71,7 @@ def toa5(weather, header=TOA5):
 
 
 def save(text, path="a.dat"):
-    with open(path, "w", newline="", encoding="utf-8") as file:  # noqa: PTH123
-        file.write(text)
+    Path(path).write_bytes(text.encode())
     return path
 
 
@@ -80,8 +80,7 @@ def run(*words):
 
 
 def cautions(folder="h"):
-    with open(f"{folder}/summary.json", encoding="utf-8") as file:  # noqa: PTH123
-        return " ".join(json.load(file)["cautions"])
+    return " ".join(json.loads(Path(folder, "summary.json").read_bytes())["cautions"])
 
 
 def prepared(weather, *more):

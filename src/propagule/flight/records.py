@@ -204,11 +204,12 @@ def _hour_starts(utc: Times, steps: Durations, zone: Zone, *, opens: bool) -> Ti
 
 def _step(utc: Times) -> int:
     """The usual time between records, in microseconds. A lone record is taken as an hour's."""
-    gaps = np.diff(utc.view(np.int64))
+    gaps: Ints = np.diff(utc.view(np.int64))
     if gaps.min(initial=0) < 0 or np.isnat(utc[:1]).any():
         gaps = np.diff(np.sort(utc[~np.isnat(utc)]).view(np.int64))
     gaps = gaps[gaps > 0]
-    return int(np.quantile(gaps[:: len(gaps) // 10_000 + 1], 0.5, method="lower")) if len(gaps) else _HOUR
+    sample = np.sort(gaps[:: len(gaps) // 10_000 + 1])
+    return int(sample[(len(sample) - 1) // 2]) if len(sample) else _HOUR
 
 
 def _steps(utc: Times, usual: int) -> Durations:
