@@ -59,7 +59,7 @@ def read_flight_weeks(folder: Path, year: int, species: str | None, options: Rea
     )
     notes = []
     if gap.any():
-        notes.append(f"{gap.sum():,} of the {len(frame):,} rows of weather have gaps. Like hours stand in for them.")
+        notes.append(f"{gap.sum():,} of the {len(frame):,} rows of weather have gaps. Similar hours stand in.")
     if never:
         notes.append(f"The weather has no {listing(sorted(never))} at all, so the flight model averaged over it.")
     if len(weeks.starts) < 52:

@@ -58,7 +58,7 @@ def test_zone_cover_comes_close_to_the_best_of_all_choices():
         every = np.array(list(itertools.product(range(3), repeat=6)))
         miss = 1 - invaded * chance[np.arange(6), every][:, None, :]
         found = sum((1 - miss[:, :, zone == each].prod(axis=2)).mean(axis=1) for each in range(2))
-        cover = ZoneCover(invaded, zone, cost, chance)
+        cover = ZoneCover(invaded, invaded.mean(axis=0), zone, cost, chance)
         rungs = most_zones(cover, cost, invaded.mean(axis=0)[:, None] * chance, budget)
         assert total(cost, rungs) <= budget
         assert cover.value(rungs) == pytest.approx(found[(every == rungs).all(axis=1)][0])

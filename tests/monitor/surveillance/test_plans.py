@@ -166,3 +166,13 @@ def test_a_sheet_gives_the_plans_confidence_when_full_and_never_too_much_when_no
 def test_bad_input(given, message):
     with pytest.raises(InputError, match=message):
         monitor.surveillance_plan(**{"invaded": np.ones((400, 3), dtype=bool), "budget": 2, "sensitivity": 0.5} | given)
+
+
+def test_a_freedom_plan_does_not_chase_the_luck_of_few_draws():
+    """The pest is at one of 2,000 sites, so most are in no draw. The best plan takes the likeliest 100."""
+    random = np.random.default_rng(0)
+    p = np.sort(random.lognormal(size=2000))[::-1]
+    p /= p.sum()
+    draws = random.choice(2000, (1000, 1), p=p) == np.arange(2000)
+    plan = monitor.surveillance_plan(draws, p_invaded=p, budget=100, sensitivity=0.7, aim="freedom")
+    assert p[plan.sites].sum() > 0.99 * p[:100].sum()

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.stats import spearmanr
 
 from propagule import InputError
-from propagule.spread import Action
+from propagule.spread import Action, simulate, simulate_years
 from propagule.spread.decisions import Scenario, compare_scenarios, outlook, place_stations, survey_priorities
 
 
@@ -99,29 +100,38 @@ def test_stations_that_aim_at_loss_come_close_to_the_best_set(make_fit):
     assert avoided(result.sites) >= 0.98 * max(map(avoided, itertools.combinations(range(12), 3)))
 
 
-@pytest.mark.parametrize("c", [0.8, 1, 1.5])
-def test_onward_loss_is_the_slope_of_the_exact_loss(make_fit, c):
-    fit, loss, worth = make_fit(6, unseen=0, c=c, b0=-4.5 * c), np.arange(1.0, 7), 1.05 ** -np.arange(1, 5)
-    result = survey_priorities(fit, budget=1, loss=loss, years=4, discount_rate=0.05, draws=3000, workers=1)
+@pytest.mark.parametrize("c", [1, 1.3])
+def test_onward_loss_is_exact_while_spread_is_slow(make_fit, c):
+    fit, loss, worth = make_fit(30, unseen=0, c=c, b0=-20 * c, g=-15 * c), np.arange(1.0, 31), 1.05 ** -np.arange(2, 5)
+    result = survey_priorities(fit, budget=1, loss=loss, years=4, discount_rate=0.05, draws=40, workers=1)
+    dynamics, invaded, exact = fit.dynamics(0), fit.invaded(0), []
+    for site in range(2, 30):
+        others = ~invaded & (np.arange(30) != site)
+        rise = dynamics.hazard(1.0 - others) - dynamics.hazard(invaded * 1.0)
+        exact.append((rise * loss)[others].sum() * (worth @ [1, 2, 3]))
+    # With c above 1, a close neighbour's pressure is not small beside the background.
+    assert result.onward_loss[2:] == pytest.approx(exact, rel=0.001 if c == 1 else 0.1, abs=0)
+    assert result.p_undetected == pytest.approx(~invaded * -np.expm1(-dynamics.hazard(invaded * 1.0)))
 
-    class Contained:
-        """Site 0 sends a little less, after the first year."""
 
-        def __init__(self, share):
-            self.share = np.array([share, 1, 1, 1, 1, 1])
-
-        def hazard(self, sources, passing):
-            return dynamics.hazard(sources * self.share)
-
-    dynamics, invaded, slope = fit.dynamics(0), fit.invaded(0), 0.0
-    chance = -np.expm1(-dynamics.hazard(invaded * 1.0))[2:]
-    for falls in itertools.product([False, True], repeat=4):
-        full, less = (
-            exact_loss(Contained(each), np.array([True, True, *falls]), loss, worth[1:]) for each in (1, 0.99)
-        )
-        slope += np.where(falls, chance, 1 - chance).prod() * (full - less) / 0.01
-    assert result.onward_loss[0] == pytest.approx(slope, rel=0.05)  # About three Monte Carlo errors.
-    assert result.p_undetected == pytest.approx([0, 0, *chance])
+def test_onward_loss_stays_in_bounds_and_in_order_when_spread_is_fast(make_fit):
+    """Against containing each site in paired futures. Close pairs here have hazards far above 1."""
+    landscape = make_fit(25).landscape
+    incursion = simulate(landscape, landscape.size, year=2025, ranges={"new_sites": (1, 2)}, draws=60, workers=1)
+    result = survey_priorities(incursion, budget=1, years=5, discount_rate=0, draws=60, workers=1)
+    saved = np.zeros(25)
+    for draw in range(60):
+        dynamics = incursion.dynamics(draw)
+        start = simulate_years(dynamics, incursion.invaded(draw), 1, luck=draw).year <= 1
+        for site, alone in enumerate(np.eye(25)):
+            free, held = (
+                simulate_years(dynamics, start | (alone > 0), 4, luck=(1, draw), action=Action(containment=each)).year
+                for each in (0, alone)
+            )
+            saved[site] += (held - free).sum() / 60
+    assert spearmanr(saved, result.onward_loss).statistic > 0.9
+    assert (result.onward_loss / saved).min() > 0.3
+    assert (result.onward_loss / saved).max() < 1.3
 
 
 def test_surveys_go_by_value_for_cost_and_skip_known_sites(make_fit):

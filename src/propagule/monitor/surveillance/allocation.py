@@ -12,6 +12,8 @@ ROUNDING = 1 + 1e-12
 """Three units at 0.1 must fit a budget of 0.3."""
 _MOST_STATES = 2000
 _MOST_DOUBTFUL = 400
+_PRIOR_DRAWS = 10
+"""A site invaded in fewer draws than this is judged mostly by its zone, or a plan would chase their luck."""
 
 
 def most_value(cost: Floats, value: Floats, budget: float) -> tuple[Ints, float]:
@@ -102,31 +104,32 @@ class ZoneCover:
     Sites that fall together repeat each other's evidence, so a site is worth only what the others would miss.
     """
 
-    def __init__(self, invaded: Flags, zone: Ints, cost: Floats, chance: Floats) -> None:
+    def __init__(self, invaded: Flags, p_invaded: Floats, zone: Ints, cost: Floats, chance: Floats) -> None:
         self._draws = [np.flatnonzero(column) for column in invaded.T]
         self._zone = np.unique(zone, return_inverse=True)[1]
-        self._shape = (self._zone.max(initial=0) + 1, len(invaded))
+        self._invaded = np.zeros((self._zone.max(initial=0) + 1, len(invaded)))
+        for site, draws in enumerate(self._draws):
+            self._invaded[self._zone[site], draws] = 1
         # A floor keeps the division that takes a site's own miss back out defined.
-        self._cost, self._miss = cost, (1 - chance).clip(1e-12)
+        self._p_invaded, self._cost, self._miss = p_invaded, cost, (1 - chance).clip(1e-12)
 
     def _missed(self, rungs: Ints) -> Floats:
-        """Zones by draws: the chance of no find."""
-        missed = np.ones(self._shape)
+        """Zones by draws: the chance of being invaded with no find."""
+        missed = self._invaded.copy()
         for site in np.flatnonzero(rungs):
             missed[self._zone[site], self._draws[site]] *= self._miss[site, rungs[site]]
         return missed
 
     def value(self, rungs: Ints) -> float:
-        return float((1 - self._missed(rungs)).mean(axis=1).sum())
+        return float((self._invaded - self._missed(rungs)).mean(axis=1).sum())
 
     def extend(self, rungs: Ints, budget: float) -> Ints:
         """Add the step that is worth most for its cost, again and again. Worth only falls, so old values bound new."""
         rungs, missed = rungs.copy(), self._missed(rungs)
         spare = budget * ROUNDING - self._cost[np.arange(len(rungs)), rungs].sum()
-        first = ratio(self._miss[:, :1] - self._miss, self._cost, undefined=0).max(axis=1)
-        queue = [
-            (-np.inf if rungs[site] else -first[site] * len(draws), site) for site, draws in enumerate(self._draws)
-        ]
+        zone_draws, zone_missed = self._invaded.sum(axis=1) + 1, missed.sum(axis=1) + 1
+        bounds = self._p_invaded * ratio(1 - self._miss, self._cost, undefined=0).max(axis=1)
+        queue = list(zip(np.where(rungs > 0, -np.inf, -bounds).tolist(), range(len(rungs)), strict=True))
         heapq.heapify(queue)
         while queue:
             site = heapq.heappop(queue)[1]
@@ -134,12 +137,15 @@ class ZoneCover:
             if (top := cost.searchsorted(cost[now] + spare, side="right")) <= now + 1:
                 continue
             steps = (1 - miss[now + 1 : top] / miss[now]) / (cost[now + 1 : top] - cost[now])
-            cells = self._zone[site], self._draws[site]
-            if (worth := steps.max() * missed[cells].sum()) <= 0:
+            zone, draws = self._zone[site], self._draws[site]
+            own, usual = missed[zone, draws].sum(), miss[now] * zone_missed[zone] / zone_draws[zone]
+            uncovered = (own + _PRIOR_DRAWS * usual) / (len(draws) + _PRIOR_DRAWS)
+            if (worth := steps.max() * self._p_invaded[site] * uncovered) <= 0:
                 continue
             if not queue or -worth <= queue[0][0]:
                 rungs[site] = step = now + 1 + steps.argmax()
-                missed[cells] *= miss[step] / miss[now]
+                missed[zone, draws] *= miss[step] / miss[now]
+                zone_missed[zone] -= own * (1 - miss[step] / miss[now])
                 spare -= cost[step] - cost[now]
             heapq.heappush(queue, (-worth, site))
         return rungs

@@ -119,19 +119,19 @@ class Assessment:
         """The chance that the zone is free if nothing is found in it."""
         invaded, miss = self._zones_then_all
         not_arrived = (1 - self.draws.p_present) / self.draws.p_present
-        return _share(~invaded + not_arrived, invaded * miss, self.draws.batches)
+        return _share((~invaded).astype(float) + not_arrived, invaded * miss, self.draws.batches)
 
     def confidence_shares(self) -> Floats:
-        """Each searched site's part of its zone's confidence.
+        """Seasons by searched sites: each one's part of its zone's confidence.
 
         In each draw, the zone's chance of a find is shared by the sites' -log(miss). As 1 - exp(-x) is concave, the
         parts of any set of sites add up to no more than the confidence of searching that set alone.
         """
-        shares, zone = np.zeros(len(self.search.sites)), self.draws.zone[self.search.sites]
+        shares, zone = np.zeros(self.search.chance.shape), self.draws.zone[self.search.sites]
         for draw, log_miss in enumerate(self._by_draw[1].T):
             places, chance = self.draws.hits(self.search, draw)
             total = log_miss[zone[places]]
-            shares[places] += -np.expm1(total) * ratio(np.log1p(-chance), total, undefined=0)
+            shares[draw % len(shares), places] += -np.expm1(total) * ratio(np.log1p(-chance), total, undefined=0)
         return np.asarray(shares / (self.draws.zone_invaded.sum(axis=1)[zone] + 1))
 
 

@@ -48,25 +48,30 @@ class Effort:
 
     @cached_property
     def _rate(self) -> Floats:
-        return -np.log1p(-self.sensitivity.clip(max=_SUREST))
+        return np.asarray(-np.log1p(-self.sensitivity.clip(max=_SUREST)))
 
     def at_visits(self, units: Ints) -> Ints:
         """Each number of units shared over the visits, on a new last axis."""
-        return np.clip(units[..., None] - self.max_units * np.arange(self.max_visits), 0, self.max_units)
+        return np.asarray((units[..., None] - self.max_units * np.arange(self.max_visits)).clip(0, self.max_units))
 
     def cost(self, sites: Ints, units: Ints) -> Floats:
         return np.asarray(self.visit_cost[sites] * -(-units // self.max_units) + self.unit_cost[sites] * units)
 
+    def effects(self, sites: Ints, units: Ints) -> Floats:
+        """Seasons by sites by visits: -log of the chance that the visit misses a pest that can be found."""
+        return np.asarray(self._by_visit[:, self.station[sites]] * self.at_visits(units) * self._rate[sites, None])
+
+    def found(self, effect: Floats) -> Floats:
+        return np.asarray(self.detectable * -np.expm1(-effect))
+
     def chance(self, sites: Ints, units: Ints) -> Floats:
         """Seasons by sites: the chance of a find if the site is invaded."""
-        effect = np.einsum("ksv,sv->ks", self._by_visit[:, self.station[sites]], self.at_visits(units))
-        return np.asarray(self.detectable * -np.expm1(-self._rate[sites] * effect))
+        return self.found(self.effects(sites, units).sum(axis=2))
 
     def ladders(self, sites: Ints) -> tuple[Floats, Floats]:
         """Sites by 0 to `most` units: the cost, and the chance of a find averaged over the seasons."""
         units = np.arange(self.most + 1)
         kinds, kind = np.unique(np.column_stack([self.station[sites], self._rate[sites]]), axis=0, return_inverse=True)
-        found = np.zeros((len(kinds), len(units)))
-        for season in self._by_visit:
-            found -= np.expm1(-kinds[:, 1:] * (season[kinds[:, 0].astype(int)] @ self.at_visits(units).T))
-        return self.cost(sites[:, None], units), (self.detectable * found / len(self.relative))[kind]
+        station, rate = kinds[:, 0].astype(int), kinds[:, 1:]
+        found = sum(self.found(rate * (season[station] @ self.at_visits(units).T)) for season in self._by_visit)
+        return self.cost(sites[:, None], units), np.asarray(found)[kind] / len(self.relative)

@@ -150,26 +150,28 @@ class SurveillancePlan(Result):
     def visits(self) -> pl.DataFrame:
         """A row for each visit, by zone, site and week.
 
-        `detection` is the chance of a find if the site is invaded and its better weeks found nothing, so that a
-        site's rows multiply to its whole chance of a miss. `confidence_share` adds up to the zone's confidence.
+        `detection` is the chance of a find if the site is invaded: alone or after its better weeks found nothing,
+        whichever is less, so that rows can be taken as independent. `confidence_share` sums to the zone's confidence.
         """
         import polars as pl
 
         effort, station = self.effort, self.effort.station[self.sites]
         units, week = effort.at_visits(self.units[self.sites]), effort.best_weeks[station]
         relative = effort.relative.mean(axis=0)[station[:, None], week]
-        miss = np.column_stack([1 - effort.chance(self.sites, so_far).mean(axis=0) for so_far in units.cumsum(1).T])
-        detection = 1 - miss / np.column_stack([np.ones(len(miss)), miss[:, :-1]])
-        part = ratio(units * relative, (units * relative).sum(axis=1, keepdims=True), undefined=0)
+        effects = effort.effects(self.sites, self.units[self.sites])
+        miss = 1 - effort.found(effects.cumsum(axis=2)).mean(axis=0)
+        further = 1 - miss / np.column_stack([np.ones(len(miss)), miss[:, :-1]])
+        detection = np.minimum(further, effort.found(effects).mean(axis=0))
+        part = ratio(effects, effects.sum(axis=2, keepdims=True), undefined=0)
         made = np.nonzero(units)
-        timing = {"visit": made[1] + 1}
+        timing = {"visit": pl.Series(made[1] + 1)}
         if self.weeks:
             starts = pl.Series(self.weeks.starts)[week[made]]
-            timing = {"week": starts.dt.week(), "week_start": starts, "relative_sensitivity": relative[made]}
+            timing = {"week": starts.dt.week(), "week_start": starts, "relative_sensitivity": pl.Series(relative[made])}
         columns = {
             "units": units[made],
             "detection": detection[made],
-            "confidence_share": (self.own.assessment.confidence_shares()[:, None] * part)[made],
+            "confidence_share": np.einsum("ks,ksv->sv", self.own.assessment.confidence_shares(), part)[made],
             "known_in_zone": self.known_in_zone[self.zone[self.sites[made[0]]]],
         }
         table = pl.DataFrame({**self._labels(self.sites[made[0]]), **timing, **columns})

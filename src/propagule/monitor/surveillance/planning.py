@@ -121,7 +121,7 @@ def _checked_draws(invaded: ArrayLike) -> Flags:
     return draws.astype(bool, copy=False)
 
 
-def _per_site(name: str, given: ArrayLike, ids: Sequence[str], *, most: float = np.inf) -> Floats:
+def _per_site(name: str, given: ArrayLike, ids: tuple[str, ...], *, most: float = np.inf) -> Floats:
     try:
         values = np.broadcast_to(np.asarray(given, dtype=float), len(ids))
     except (TypeError, ValueError):
@@ -134,7 +134,7 @@ def _per_site(name: str, given: ArrayLike, ids: Sequence[str], *, most: float = 
 
 
 def _effort(
-    ids: Sequence[str],
+    ids: tuple[str, ...],
     visit_cost: ArrayLike,
     unit_cost: ArrayLike,
     sensitivity: ArrayLike,
@@ -202,7 +202,9 @@ def _choose(
         units[sites], bound = most_value(cost, value, budget)
         shortfall = max(0.0, bound / value[np.arange(len(sites)), units[sites]].sum() - 1)
     else:
-        units[sites] = most_zones(ZoneCover(draws[:, sites], zone[sites], cost, chance), cost, value, budget)
+        units[sites] = most_zones(
+            ZoneCover(draws[:, sites], p_invaded[sites], zone[sites], cost, chance), cost, value, budget
+        )
     return units, shortfall
 
 

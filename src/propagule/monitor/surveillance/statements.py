@@ -41,7 +41,10 @@ def _when(plan: SurveillancePlan) -> str:
 def _against_rules(plan: SurveillancePlan) -> str:
     rules = listing(f"{amount(each.expected(plan.aim).value)} with {name}" for name, each in plan.rivals.items())
     if plan.aim == "finds":
-        return f"The same budget would find {rules}."
+        return f"The same budget would give {rules}."
+    if len(plan.zones) == 1:
+        chances = (f"{percent(each.expected(plan.aim).value)} with {name}" for name, each in plan.rivals.items())
+        return f"A find has a chance of {percent(plan.own.expected(plan.aim).value)}, against {listing(chances)}."
     return f"Expect a find in {amount(plan.own.expected(plan.aim).value)} zones, against {rules}."
 
 
@@ -56,8 +59,8 @@ def _if_nothing_is_found(plan: SurveillancePlan) -> str:
     elif len(plan.zones) > 1 and len(clean):
         worst = clean[p_free[clean].argmin()]
         words.append(
-            f"Of the {counted(len(clean), 'zone')} with no known invasion, {(p_free >= 0.95).sum():,} would be free "
-            f"with a probability of 95% or more if nothing is found there; the lowest is {plan.zones[worst]} "
+            f"If nothing is found in them, the probability of freedom reaches 95% in {(p_free >= 0.95).sum():,} of the "
+            f"{counted(len(clean), 'zone')} with no known invasion, and is lowest in {plan.zones[worst]} "
             f"({achieved(p_free[worst])})."
         )
     elif not len(clean):
@@ -94,7 +97,10 @@ def cautions(plan: SurveillancePlan) -> list[str]:
     if (effort.sensitivity[plan.sites] == 1).all() and effort.detectable > 0.9999:
         notes.append(f"The sensitivity is {stated(1)}, so a search is taken never to miss. That is seldom true.")
     if beaten := [name for name in plan.rivals if plan.gain(name).low <= 0]:
-        notes.append(f"The plan is not clearly better than {listing(beaten)}.")
+        notes.append(
+            f"The plan is not clearly better than {' or '.join(beaten)}. More draws may give a better one; for a "
+            "simulated pest, raise them in the simulation too."
+        )
     return notes + _weather_cautions(plan)
 
 

@@ -107,7 +107,7 @@ def flight_weeks(
         rows = rows[~np.isnan(chances[rows])]
         activity[:, index] = _weekly_means(times[rows], chances[rows], firsts, clock)
         doubt[index] = _mean_of_known(_weekly_means(times[rows], doubts[rows], firsts, clock))
-    covered = ~np.isnan(activity[:: len(SHIFTS)]).all(axis=0)
+    covered = np.asarray(~np.isnan(activity[:: len(SHIFTS)]).all(axis=0))
     if not (offered := covered.any(axis=0)).any():
         raise InputError(
             f"The weather covers no week: each hour of the day must be known on {FEWEST_DAYS} of a week's 7 days. "
@@ -123,7 +123,7 @@ def flight_weeks(
 def _mondays(year: int) -> NDArray[np.datetime64]:
     if not 1 <= year < 9999:
         raise InputError(f"The year is {year}. Weeks need a calendar year, such as 2026.")
-    first, last = (datetime.date.fromisocalendar(each, 1, 1) for each in (year, year + 1))
+    first, last = (datetime.date.fromisocalendar(each, 1, 1).isoformat() for each in (year, year + 1))
     return np.arange(first, last, 7, dtype="datetime64[D]")
 
 

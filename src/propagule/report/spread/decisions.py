@@ -22,7 +22,7 @@ from propagule.text import counted, percent
 _FAINT = "#c9d0d7"
 _MOST_LINES = 6
 _MOST_BARS = 20
-_MODEL = "Every figure rests on the spread model. See how well it forecast the past with spread backtest."
+_MODEL = "Every figure rests on the spread model. For a fitted one, spread backtest shows how well it forecasts."
 
 
 def _amounts() -> FuncFormatter:
@@ -39,14 +39,12 @@ def _amounts() -> FuncFormatter:
 def chosen_map(landscape: Landscape, chosen: Ints, known: Flags, label: str, places: Places | None) -> Figure:
     """The chosen sites, ringed, among all the others."""
     drawn = site_panels(landscape, [""], places)
-    axes, size = drawn.panels[0], drawn.dot
-    axes.scatter(*drawn.xy[~known].T, size, _FAINT, linewidths=0, rasterized=True)
+    axes, size, (x, y) = drawn.panels[0], drawn.dot, drawn.xy.T
+    axes.scatter(x[~known], y[~known], size, _FAINT, linewidths=0, rasterized=True)
     if known.any():
-        axes.scatter(
-            *drawn.xy[known].T, size + 12, BLUE, marker="^", linewidths=0, rasterized=True, label="Known invaded"
-        )
+        axes.scatter(x[known], y[known], size + 12, BLUE, marker="^", lw=0, rasterized=True, label="Known invaded")
     ring = np.clip(8000 / len(chosen), 5, 2 * size + 30)
-    axes.scatter(*drawn.xy[chosen].T, ring, "none", edgecolors=VERMILION, linewidths=1, rasterized=True, label=label)
+    axes.scatter(x[chosen], y[chosen], ring, "none", edgecolors=VERMILION, lw=1, rasterized=True, label=label)
     drawn.figure.legend(loc="outside lower center", ncols=2)
     return drawn.figure
 
@@ -94,8 +92,8 @@ def scenarios_report(result: Comparison) -> Report:
             "Loss": amount(row["expected_loss"]),
             "Cost": amount(row["cost"]),
             "Saving": amount(row["saving"]),
-            "Its limits": f"{amount(row['saving_low'])} to {amount(row['saving_high'])}",
-            "Pays off": percent(row["p_saves"]),
+            "Its limits": f"{amount(row['saving_low'])} to {amount(row['saving_high'])}" if row["saving"] else None,
+            "Pays off": percent(row["p_saves"]) if row["saving"] else None,
             "Is best": percent(row["p_best"]),
         }
         for row in rows
@@ -248,7 +246,7 @@ def priorities_report(result: SurveyPriorities, places: Places | None = None) ->
                 ),
                 Table(
                     sites,
-                    f"Onward loss is what the site would pass on to others within {horizon}, if it is invaded and not "
+                    f"Onward loss is what the site would pass directly to others within {horizon}, if it is invaded and not "
                     "contained. priorities.csv ranks every site.",
                     dict.fromkeys(["Invaded, unseen", "Found if invaded"], percent)
                     | dict.fromkeys(["Onward loss", "Cost", "Value for cost"], amount),
@@ -261,14 +259,14 @@ def priorities_report(result: SurveyPriorities, places: Places | None = None) ->
         },
         trust=[
             _MODEL,
-            "A find saves its onward loss only if the site is then contained. Onward loss is worked out for a small "
-            "change at one site, so it guides the order, but is rough where one site decides a neighbour's fate. "
-            "To price an action, use spread scenarios.",
+            "A find saves its onward loss only if the site is then contained. Onward loss leaves out later "
+            "generations, so it guides the order but is too low where spread is fast. To price an action, "
+            "use spread scenarios.",
             "This list seeks to limit harm. To find most invaded sites, or to show freedom, use monitor surveillance.",
         ],
         method=[
             "Sites go by the chance of an unseen invasion, times the chance of finding it, times the onward loss, over "
-            "the cost. Onward loss is traced backwards through simulated futures. It counts later generations, and "
+            "the cost. Onward loss is at the sites that one would infect directly. It counts "
             "only the years by which another site's invasion is brought forward."
         ],
     )

@@ -15,7 +15,7 @@ from propagule.errors import InputError
 from propagule.parallel import Workers, stream_jobs
 from propagule.spread.dynamics import Dynamics
 from propagule.spread.forward import simulate_years
-from propagule.spread.incursion import Source
+from propagule.spread.incursion import Incursion, Source
 from propagule.spread.records import MOST_YEARS
 from propagule.text import listing
 
@@ -74,7 +74,7 @@ class Run:
         )
 
     def mean(self, work: Callable[[Draw], Floats], label: str, part: range | None = None) -> Floats:
-        return np.asarray(sum(self.stream(partial(_total, work), label, part))) / len(part or range(self.draws))
+        return np.asarray(sum(self.stream(partial(_total, work), label, part)) / len(part or range(self.draws)))
 
 
 def _total(work: Callable[[Draw], Floats], draws: Iterator[Draw]) -> Floats:
@@ -123,21 +123,20 @@ def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, work
         )
     if draws * sites > MOST_CELLS:
         raise InputError(f"{draws:,} draws of {sites:,} sites is past the limit. Use {MOST_CELLS // sites:,} or fewer.")
-    run, invaded, total, done = (
-        Run(source, draws, seed, workers),
-        np.empty((draws, sites), bool),
-        np.zeros((2, sites)),
-        0,
-    )
+    run, invaded = Run(source, draws, seed, workers), np.empty((draws, sites), bool)
+    totals, done = np.zeros((2, 2, sites)), 0
     for half, part in enumerate(run.halves):
         for rows, chances in run.stream(partial(_invaded_after, year - first), "Simulating spread", part):
             invaded[done : done + len(rows)] = rows
-            total[half] += chances
+            totals[half] += chances / len(part)
             done += len(rows)
-    return Outlook(invaded, (total[0] / len(run.halves[0])).clip(max=1), source.records.detected)
+    already, later = totals[0]
+    # Chances of entry are stated, so they are exact. A fit's own chances would draw on the second half too.
+    already = source.p_invaded if isinstance(source, Incursion) else already
+    return Outlook(invaded, (already + later).clip(max=1), source.records.detected)
 
 
 def _invaded_after(years: int, draws: Iterator[Draw]) -> tuple[Flags, Floats]:
     futures = [simulate_years(draw.dynamics, draw.invaded, years, luck=draw.luck) for draw in draws]
-    chances = sum((future.year == 0) + future.chance.sum(axis=0) for future in futures)
+    chances = sum(np.array([future.year == 0, future.chance.sum(axis=0)]) for future in futures)
     return np.array([future.year <= years for future in futures]), np.asarray(chances)

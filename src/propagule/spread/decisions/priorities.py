@@ -16,6 +16,7 @@ from propagule.parallel import Workers
 from propagule.result import Result
 from propagule.spread.decisions.outset import Draw, Run, discounts, per_site
 from propagule.spread.decisions.selection import down_the_list
+from propagule.spread.dynamics import Dynamics
 from propagule.spread.forward import simulate_years
 from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
@@ -23,6 +24,8 @@ from propagule.text import counted, listing, percent
 
 if TYPE_CHECKING:
     import polars as pl
+
+_SITES_AT_ONCE = 512
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,14 +40,14 @@ class SurveyPriorities(Result):
     p_undetected: Floats
     """That the site is invaded by the end of that year, and not known to be now."""
     onward_loss: Floats
-    """The discounted loss elsewhere that the site would cause after that year, if it were invaded."""
+    """The discounted loss elsewhere that the site would directly cause after that year, if it were invaded."""
     detection: Floats
     cost: Floats
     budget: float
 
     @property
     def value(self) -> Floats:
-        """The expected onward loss of what a survey finds, which is the most that containing it could save."""
+        """The expected onward loss of what a survey finds."""
         return self.p_undetected * self.detection * self.onward_loss
 
     @cached_property
@@ -82,7 +85,7 @@ class SurveyPriorities(Result):
             f"In {self.year}, survey {counted(len(self.sites), 'site')}, starting with {first}, for "
             f"{amount(self.cost[self.sites].sum())} of the budget of {amount(self.budget)}. Expect to find the pest at "
             f"{amount(self.expected_finds)} of them. Those finds account for about {percent(self.share_covered)} of "
-            f"the loss that unseen invasions would pass on within {counted(self.horizon_years, 'year')}."
+            f"the loss that unseen invasions would directly pass on within {counted(self.horizon_years, 'year')}."
         )
 
 
@@ -101,9 +104,9 @@ def survey_priorities(
 ) -> SurveyPriorities:
     """Rank sites for next year's survey by P(invaded, unseen) x detection x onward loss / cost.
 
-    The onward loss is the first-order effect of one site, as a source, on the discounted loss at all others over
-    `years`. It counts later generations, and leaves out sites that would have been invaded anyway. One pass backwards
-    through each simulated future gives it for every site at once.
+    The onward loss is the discounted loss, over `years`, at the sites that one more source would infect directly.
+    It counts only the years by which their invasion is brought forward in a simulated future, and no later
+    generations. It is exact to first order in the source's pressure, and levels off at what each site has to lose.
     """
     worth, losses = discounts(years, discount_rate), per_site("loss", loss, source)
     prices, chances = (
@@ -128,17 +131,28 @@ def _stakes(loss: Floats, worth: Floats, draw: Draw) -> Floats:
     """For each site: its chance of being invaded by the end of year 1, and its onward loss from year 2."""
     dynamics, traffic, years = draw.dynamics, draw.dynamics.traffic, len(worth)
     future = simulate_years(dynamics, draw.invaded, years, luck=draw.luck)
-    to_itself = traffic.shares() ** 2 @ traffic.travellers
-    # `stake` is the further loss if a site fell this year and not when it did; `sent` is what it passes on in a year.
-    stake, sent, onward = np.zeros((3, len(loss)))
+    # `stake` is the further loss if a site fell this year, not when it did; `slope` is its mean per unit of pressure.
+    stake, slope = np.zeros((2, len(loss)))
     for year in range(years, 1, -1):
-        stake = (future.year > year) * (worth[year - 1] * loss + sent + stake)
-        pressure = dynamics.pressure((future.year < year).astype(float))
-        hazard = -np.log1p(-np.where(future.year > year, future.chance[year - 1], 0))
-        per_pressure = stake * dynamics.c * ratio(hazard, pressure, undefined=0)
-        per_trip = per_pressure * dynamics.per_traffic
-        sent = (traffic.arrivals(per_trip) - to_itself * per_trip).clip(0)
-        if dynamics.local is not None:
-            sent += dynamics.local.onward(per_pressure * dynamics.per_local)
-        onward += sent
+        spared = future.year > year
+        stake = spared * (worth[year - 1] * loss + stake)
+        hazard = -np.log1p(-np.where(spared, future.chance[year - 1], 0))
+        slope += stake * dynamics.c * ratio(hazard, dynamics.pressure((future.year < year).astype(float)), undefined=0)
+    per_trip, others = slope * dynamics.per_traffic, stake.sum() - stake
+    carried = (traffic.arrivals(per_trip) - traffic.shares() ** 2 @ traffic.travellers * per_trip).clip(0)
+    near = _to_neighbours(dynamics, stake, slope)
+    farther = (others - near).clip(0)
+    onward = near - farther * np.expm1(-ratio(carried, farther, undefined=0))
     return np.array([draw.invaded + future.chance[0], onward])
+
+
+def _to_neighbours(dynamics: Dynamics, stake: Floats, slope: Floats) -> Floats:
+    """However close a neighbour is, it can fall only once."""
+    onward = np.zeros(len(stake))
+    if (local := dynamics.local) is not None:
+        rate, kernel = ratio(slope * dynamics.per_local, stake, undefined=0), local.by_ring
+        for first in range(0, len(stake), _SITES_AT_ONCE):
+            rows = slice(first, first + _SITES_AT_ONCE)
+            index, ring = local.neighbours.index[rows], local.neighbours.ring[rows]
+            onward[rows] = -np.einsum("ji,ji->j", stake[index], np.expm1(-kernel[ring] * rate[index]))
+    return onward

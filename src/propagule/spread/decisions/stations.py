@@ -162,7 +162,7 @@ def place_stations(
     sets = {CHOSEN: sites, BUSIEST: down_the_list(busiest, prices, budget)}
     if known[busiest].any():
         sets[BUSIEST_KNOWN] = down_the_list(busiest[known[busiest]], prices, budget)
-    passing = [1 - effect * np.isin(np.arange(len(effect)), each) for each in ([], *sets.values())]
+    passing = [1 - effect * np.isin(np.arange(len(effect)), each) for each in (sites[:0], *sets.values())]
     outcomes = np.concatenate(list(run.stream(partial(_outcomes, passing, losses), "Judging stations", judging)))
     outgoing = leaving[sites] / (leaving + arriving)[sites]
     given = source.landscape, known, source.records.until + 1, aim, budget, prices, effect
@@ -195,7 +195,11 @@ def _through_sites(loss: Floats | None, draw: Draw) -> Floats:
     """For each site: the risk that leaves it, the risk that arrives, and all its traffic."""
     weights, arrivals = _weights(loss, draw), draw.dynamics.traffic.arrivals
     return np.array(
-        [draw.invaded * arrivals(weights), weights * arrivals(draw.invaded * 1.0), arrivals(weights * 0 + 1)]
+        [
+            draw.invaded * arrivals(weights),
+            weights * arrivals(draw.invaded.astype(float)),
+            arrivals(np.ones(len(weights))),
+        ]
     )
 
 
