@@ -67,7 +67,7 @@ class Zone:
         earliest, latest = (
             clock - _looked_up(clock, changes + shown, offsets) for shown in (offsets[:-1], offsets[1:])
         )
-        twofold = np.flatnonzero(_ticks(earliest) != _ticks(latest))
+        twofold = np.flatnonzero(ticks_of(earliest) != ticks_of(latest))
         skipped = twofold[self.clock(earliest[twofold]) != clock[twofold]]
         earliest[skipped] = latest[skipped] = NO_TIME
         return earliest, latest
@@ -78,24 +78,24 @@ class Zone:
         return Zone.named(str(dt.timezone(min(_changes_in(self.rules, year, year)[1].tolist()))))
 
     def _changes(self, times: Times) -> tuple[Times, Durations]:
-        ticks = _ticks(times)
-        known = ticks if ticks.min(initial=0) > _ticks(NO_TIME) else ticks[~np.isnat(times)]
+        ticks = ticks_of(times)
+        known = ticks if ticks.min(initial=0) > ticks_of(NO_TIME) else ticks[~np.isnat(times)]
         ends = np.array([known.min(), known.max()] if len(known) else [0, 0], "M8[us]").astype("M8[Y]")
         first, last = (ends.astype(np.int64) + 1970).clip(FIRST_YEAR, LAST_YEAR).tolist()
         return _changes_in(self.rules, first, last)
 
 
-def _ticks(times: Times | np.datetime64) -> Ints:
+def ticks_of(times: Times | np.datetime64) -> Ints:
     """Whole microseconds, on which numpy works several times faster than on times."""
     return np.asarray(times, "M8[us]").view(np.int64)
 
 
 def _looked_up(times: Times, changes: Times, values: Durations) -> Durations:
     """The value in force at each time, given one before, between and after the changes."""
-    ticks = _ticks(times)
+    ticks = ticks_of(times)
     if (ticks[1:] >= ticks[:-1]).all():
-        return values.repeat(np.diff(np.searchsorted(ticks, _ticks(changes)), prepend=0, append=len(ticks)))
-    return values[np.searchsorted(_ticks(changes), ticks, side="right")]
+        return values.repeat(np.diff(np.searchsorted(ticks, ticks_of(changes)), prepend=0, append=len(ticks)))
+    return values[np.searchsorted(ticks_of(changes), ticks, side="right")]
 
 
 @lru_cache(maxsize=1)
@@ -130,7 +130,7 @@ def in_recorded_order(earliest: Times, latest: Times) -> Times:
 
     The clocks went back where the times step back. Times that this does not settle are left as NaT.
     """
-    repeated = np.flatnonzero(_ticks(earliest) < _ticks(latest))
+    repeated = np.flatnonzero(ticks_of(earliest) < ticks_of(latest))
     if not len(repeated):
         return earliest
     if (np.diff(earliest) < np.timedelta64(0)).mean() > 0.5:

@@ -11,7 +11,7 @@ import polars as pl
 
 from propagule.arrays import Flags, Floats, Ints
 from propagule.errors import InputError
-from propagule.flight.clocks import DAY, HOUR, MINUTE, Durations, Times, Zone, in_recorded_order, time_text
+from propagule.flight.clocks import DAY, HOUR, MINUTE, Durations, Times, Zone, in_recorded_order, ticks_of, time_text
 from propagule.flight.sensors import Sensor
 from propagule.text import counted, listing
 
@@ -204,9 +204,9 @@ def _hour_starts(utc: Times, steps: Durations, zone: Zone, *, opens: bool) -> Ti
 
 def _step(utc: Times) -> int:
     """The usual time between records, in microseconds. A lone record is taken as an hour's."""
-    gaps: Ints = np.diff(utc.view(np.int64))
+    gaps = np.diff(ticks_of(utc))
     if gaps.min(initial=0) < 0 or np.isnat(utc[:1]).any():
-        gaps = np.diff(np.sort(utc[~np.isnat(utc)]).view(np.int64))
+        gaps = np.diff(np.sort(ticks_of(utc[~np.isnat(utc)])))
     gaps = gaps[gaps > 0]
     sample = np.sort(gaps[:: len(gaps) // 10_000 + 1])
     return int(sample[(len(sample) - 1) // 2]) if len(sample) else _HOUR

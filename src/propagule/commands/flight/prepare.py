@@ -52,7 +52,7 @@ def prepare(settings: Prepare) -> Output:
     from propagule.files.tables import Column, read_table
     from propagule.files.weather import read_weather, weather_files
     from propagule.flight.preparation import prepare_hours
-    from propagule.parallel import run_jobs
+    from propagule.parallel import run_jobs, sent_to
 
     sites = read_sites(settings.sites, settings, [Column(name, required=False) for name in settings.keep])
     catches, counts, cautions = (
@@ -67,7 +67,9 @@ def prepare(settings: Prepare) -> Output:
         path for path in weather_files(settings.weather) if path in settings.weather or path.resolve() not in others
     ]
     read = partial(read_weather, wanted=settings.wanted(), options=settings.reading)
-    weather = run_jobs(read, files, workers=settings.workers, label="Weather files")
+    # The files are on this computer, so reading them is not work for a cluster.
+    with sent_to(None):
+        weather = run_jobs(read, files, workers=settings.workers, label="Weather files")
     settings.check_found(weather)
     chosen = settings.model_dump(include={"keep", "season_start", "min_coverage", "drop_suspects"})
     prepared = prepare_hours(weather, sites, catches, counts=counts, faults=faults, workers=settings.workers, **chosen)
