@@ -62,10 +62,11 @@ def outline(study: Study) -> str:
     lines, repeated = [f"No faults found in {study.file.name}. Its steps, in order:"], study.repeated
     for step in study.steps.values():
         after = f", after {listing(step.needs)}" if step.needs else ""
-        lines.append(f"  {step.name}: {step.command.name}{after}{', for each pest' * (step.name in repeated)}")
+        each = " ".join([", for each", *step.only, PEST]) * (step.name in repeated)
+        lines.append(f"  {step.name}: {step.command.name}{after}{each}")
     if study.form:
-        names = listing(pest.name for pest in study.named_pests())
-        lines.append(f"Pests: {names or f'the top {study.form.top} of {study.ranking}'}.")
+        top = [f"the top {study.form.top} of {study.ranking}"] * bool(study.ranking)
+        lines.append(f"Pests: {listing([*(pest.name for pest in study.named_pests()), *top])}.")
     return "\n".join(lines)
 
 

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from propagule.commands.settings import TableSettings
 from propagule.errors import InputError, refuse
 from propagule.files.columns import Column, ReadOptions
 from propagule.files.output import read_summary
-from propagule.study.steps import PEST, Pest
+from propagule.study.steps import NAMED, PEST, RANKED, Pest
 from propagule.text import counted, listing, name_key, percent, suggestion
 
 RANKING_COMMAND = "rank list"
@@ -41,8 +41,6 @@ class PestsForm(TableSettings):
     def _has_one_source(self) -> Self:
         if not (self.table or self.names or self.ranking):
             raise ValueError('Say which pests: give table = "pests.csv", names = ["..."] or ranking = "@step".')
-        if self.names and self.ranking:
-            raise ValueError("Give names or ranking, not both.")
         if not self.ranking and {"top", "region"} & self.model_fields_set:
             raise ValueError('top and region choose from a ranking. Add ranking = "@step", or remove them.')
         return self
@@ -57,10 +55,10 @@ class PestTable:
     """Those that the steps use."""
     rows: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
 
-    def pest(self, name: str, entry: str = "") -> Pest:
+    def pest(self, name: str) -> Pest:
         name = _tidy(name)
         row = next((cells for each, cells in self.rows.items() if name_key(each) == name_key(name)), {})
-        return Pest(name, folder_name(name), {column: row.get(column) for column in self.columns} | {PEST: name}, entry)
+        return Pest(name, folder_name(name), {column: row.get(column) for column in self.columns} | {PEST: name})
 
     def why_lacking(self, pest: Pest, columns: Sequence[str]) -> str:
         if name_key(pest.name) in map(name_key, self.rows):
@@ -93,7 +91,7 @@ def name_faults(names: Sequence[str]) -> list[str]:
 
 
 def top_of_ranking(folder: Path, form: PestsForm, table: PestTable) -> tuple[list[Pest], list[str]]:
-    """The first pests of a ranking, and cautions about the choice."""
+    """Any named pests and then the first of a ranking, and cautions about the choice."""
     from propagule.files.tables import read_table
 
     columns = [Column("region"), Column("species"), Column("score", "number"), Column("rank", "integer")]
@@ -103,21 +101,29 @@ def top_of_ranking(folder: Path, form: PestsForm, table: PestTable) -> tuple[lis
     refuse([f"The ranking: {fault}" for fault in name_faults(ours["species"].head(form.top).to_list())])
     summary = read_summary(folder)
     is_chance = summary["score_is_probability"] and region not in summary["targets_with_understated_probability"]
-    pests = []
-    for _, species, score, rank in ours.select(each.name for each in columns).head(form.top).iter_rows():
+    standing = {name_key(_tidy(row[0])): row[1:] for row in ours.select("species", "rank", "score").rows()}
+    top, absent = ours["species"].head(form.top).to_list(), f"the {len(ours):,} species that {region} lacks"
+
+    def entry(name: str) -> str:
+        if name_key(name) not in standing:
+            return f"It has no rank: it is not listed among {absent}."
+        rank, score = standing[name_key(name)]
         meaning = (
             f"The chance of a first record within {summary['horizon_years']} years is {percent(score)}."
             if is_chance
             else f"Its score, {score:.3g}, orders the list and is not a probability."
         )
-        pests.append(
-            table.pest(species, f"Ranked {rank:,} of the {len(ours):,} species that {region} lacks. {meaning}")
-        )
-    tied = int((ours["score"][form.top :] == ours["score"][len(pests) - 1]).sum())
+        return f"Ranked {rank:,} of {absent}. {meaning}"
+
+    pests: dict[str, Pest] = {}
+    for group, names in ((NAMED, form.names), (RANKED, top)):
+        for name in map(_tidy, names):
+            pest = pests.get(name_key(name)) or replace(table.pest(name), entry=entry(name), groups=frozenset())
+            pests[name_key(name)] = replace(pest, groups=pest.groups | {group})
+    tied = int((ours["score"][form.top :] == ours["score"][len(top) - 1]).sum())
     others = counted(tied, "further species", "further species")
-    return pests, [f"The ranking gives {others} the same score as {pests[-1].name}, the last pest studied."] * (
-        tied > 0
-    )
+    tie = f"The ranking gives {others} the same score as {_tidy(top[-1])}, the last pest taken from it."
+    return list(pests.values()), [tie] * (tied > 0)
 
 
 def _region(regions: Sequence[str], wanted: str | None) -> str:

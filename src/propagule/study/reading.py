@@ -21,8 +21,11 @@ from propagule.report.dossier import SECTIONS
 from propagule.study.pests import DEVICE_NAMES, RANKING_COMMAND, PestsForm, PestTable, name_faults, read_pest_table
 from propagule.study.records import SET_ASIDE
 from propagule.study.steps import (
+    GROUPS,
+    NAMED,
     PEST,
     PESTS_FOLDER,
+    RANKED,
     Layout,
     Pest,
     Step,
@@ -34,7 +37,7 @@ from propagule.study.steps import (
 )
 from propagule.text import decode, listing, name_key, suggestion
 
-OWN_KEYS = ("command", "heading", "section")
+OWN_KEYS = ("command", "heading", "section", "only")
 """The keys of a step that are not its command's settings."""
 _SECTION_OF = {
     "rank": "entry",
@@ -68,7 +71,7 @@ class Study:
         """The steps that run once for each pest."""
         found: set[str] = set()
         for step in self.steps.values():
-            if step.placeholders() or found.intersection(step.needs):
+            if step.placeholders() or step.only or found.intersection(step.needs):
                 found.add(step.name)
         return found
 
@@ -78,10 +81,10 @@ class Study:
         return self.form.ranking.removeprefix("@") if self.form and self.form.ranking else None
 
     def named_pests(self) -> list[Pest]:
-        """The pests, unless a ranking is to give them."""
-        if self.form is None or self.ranking:
+        """The pests that are known before any ranking is made."""
+        if self.form is None:
             return []
-        return [self.table.pest(name) for name in self.form.names or self.table.rows]
+        return [self.table.pest(name) for name in self.form.names or (() if self.ranking else self.table.rows)]
 
 
 def read_study(file: Path, *, out: Path | None = None, encoding: str | None = None) -> Study:
@@ -107,8 +110,10 @@ def read_study(file: Path, *, out: Path | None = None, encoding: str | None = No
             for step in steps.values()
             for key, name in step.placeholders()
         )
+    if study.form or "pests" not in document:
+        faults += (fault for step in steps.values() for fault in _group_faults(study, step))
     faults += (fault for step in steps.values() for fault in _unmarked_results(study, step))
-    faults += (fault for step in steps.values() for fault in _value_faults(study, step))
+    faults += (fault for name in steps for fault in _value_faults(study, study.steps[name]))
     if faults := list(dict.fromkeys(faults)):
         # Not `refuse`, which would hide all but the first twenty.
         raise InputError("\n".join(f"{file.name}: {fault}" for fault in faults))
@@ -165,7 +170,9 @@ def _step(name: str, keys: object, faults: list[str]) -> Step | None:
         faults.append(f'{where} there is no section "{section}". {suggestion(section, SECTIONS)}')
     if not isinstance(heading := keys.get("heading", ""), str):
         faults.append(f'{where} heading should be text in "quotes".')
-    return Step(name, command, given, section, str(heading))
+    if (only := keys.get("only")) not in (None, *GROUPS):
+        faults.append(f'{where} only should be "{NAMED}" or "{RANKED}". For all pests, leave it out.')
+    return Step(name, command, given, section, str(heading), frozenset(group for group in GROUPS if group == only))
 
 
 def _command(keys: Mapping[str, Any]) -> Command[Any]:
@@ -229,11 +236,13 @@ def _in_order(steps: Mapping[str, Step], faults: list[str]) -> dict[str, Step]:
             # Any further circle is reported too.
             needs[cycle[0]].remove(cycle[1])
     ready: list[str] = []
-    ordered, place = {}, {name: number for number, name in enumerate(steps)}
+    ordered: dict[str, Step] = {}
+    place = {name: number for number, name in enumerate(steps)}
     while sorter.is_active():
         ready = sorted([*ready, *sorter.get_ready()], key=place.__getitem__)
         name = ready.pop(0)
-        ordered[name] = steps[name]
+        only = steps[name].only.union(*(ordered[other].only for other in needs[name]))
+        ordered[name] = replace(steps[name], only=only)
         sorter.done(name)
     return ordered
 
@@ -275,6 +284,17 @@ def _ranking_faults(study: Study, names: Sequence[str]) -> Iterator[str]:
         yield f'steps wait for each other in a circle: step "{name}" gives the pests, but depends on the pest.'
 
 
+def _group_faults(study: Study, step: Step) -> Iterator[str]:
+    """A step that could never run would drop out of the dossier unnoticed."""
+    where = f"[steps.{step.name}]"
+    if NAMED in step.only and not (study.form and (study.form.names or not study.ranking)):
+        yield f'{where} only = "{NAMED}", but no pest is named. Give names = ["..."] under [pests].'
+    if RANKED in step.only and not study.ranking:
+        yield f'{where} only = "{RANKED}", but no ranking gives pests. Give ranking = "@step" under [pests].'
+    if len(study.steps[step.name].only) > 1:
+        yield f"{where} would be only for {NAMED} pests and only for {RANKED} ones. Check `only` here and in its inputs."
+
+
 def _pest_table(study: Study, form: PestsForm) -> tuple[PestTable, list[str]]:
     if not form.table:
         return PestTable(), []
@@ -303,7 +323,8 @@ def _value_faults(study: Study, step: Step) -> Iterator[str]:
     where, used = f"[steps.{step.name}]", {name for _, name in step.placeholders()}
     shared = step.faults(study.layout, None, None)
     yield from (f"{where} {fault}" for fault in shared)
-    pests = [pest for pest in study.named_pests() if used and all(pest.cells.get(name) for name in used)]
+    named = filter(step.is_for, study.named_pests())
+    pests = [pest for pest in named if used and all(pest.cells.get(name) for name in used)]
     own: dict[str, list[str]] = {}
     for pest in pests:
         for fault in step.faults(study.layout, None, pest):

@@ -94,7 +94,7 @@ class _Run:
         self.tasks = [Task(step) for step in study.steps.values()]
         self._waiting = [task for task in self.tasks if task.step.name not in self.repeated]
         self._due: list[tuple[Task, Order]] = []
-        if pests := study.named_pests():
+        if not study.ranking and (pests := study.named_pests()):
             self._repeat_for(pests)
 
     def finish(self, pool: parallel.Pool, workers: int | None) -> None:
@@ -188,7 +188,7 @@ class _Run:
 
     def _repeat_for(self, pests: list[Pest]) -> None:
         steps = [step for step in self.study.steps.values() if step.name in self.repeated]
-        added = [Task(step, pest) for pest in pests for step in steps]
+        added = [Task(step, pest) for pest in pests for step in steps if step.is_for(pest)]
         self.pests = pests
         self.tasks = [task for task in self.tasks if task.step.name not in self.repeated] + added
         self._waiting += added

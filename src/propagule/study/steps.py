@@ -18,6 +18,8 @@ from propagule.text import suggestion
 
 PEST = "pest"
 PESTS_FOLDER = "pests"
+NAMED, RANKED = GROUPS = ("named", "ranked")
+"""How a pest came into a study: by its name or row, or from the top of a ranking."""
 Written: TypeAlias = "str | list[Written] | dict[str, Written]"
 """A value with its numbers, dates and switches as text, just as the command line would give them."""
 
@@ -33,7 +35,8 @@ class Pest:
     cells: Mapping[str, str | None]
     """By placeholder. None is an empty cell."""
     entry: str = ""
-    """Where it stands on the list that it was taken from."""
+    """Where it stands in the study's ranking."""
+    groups: frozenset[str] = frozenset([NAMED])
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ class Step:
     given: Mapping[str, Written]
     section: str
     heading: str = ""
+    only: frozenset[str] = frozenset()
+    """The group that a pest must be in, because the step or one that it needs says so."""
+
+    def is_for(self, pest: Pest) -> bool:
+        return self.only <= pest.groups
 
     def kinds(self, key: str) -> set[object]:
         return kinds(self.command.settings.model_fields[key].annotation)
