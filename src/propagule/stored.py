@@ -11,6 +11,14 @@ from pydantic import BaseModel, ValidationError
 from propagule.errors import InputError
 
 
+def check_version(found: object, known: int, source: object) -> None:
+    if found != known:
+        raise InputError(
+            f"{source} has format version {found!r}, but this Propagule reads version {known}. "
+            "Upgrade Propagule to open files from a newer release."
+        )
+
+
 class Stored(BaseModel):
     """Base of each stored model, fit or plan. A released version must open in every later release."""
 
@@ -33,11 +41,7 @@ class Stored(BaseModel):
             raise InputError(f"{path} is damaged, or is not a {cls.KIND}. {mend}") from None
         if not isinstance(content, dict) or content.get("kind") != cls.KIND:
             raise InputError(f"{path} is not a {cls.KIND}. {mend}")
-        if (version := content.get("format_version")) != cls.FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, but this Propagule reads version {cls.FORMAT_VERSION}. "
-                "Upgrade Propagule to open files from a newer release."
-            )
+        check_version(content.get("format_version"), cls.FORMAT_VERSION, path)
         try:
             return cls.model_validate(content)
         except ValidationError as error:

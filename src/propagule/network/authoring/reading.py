@@ -22,8 +22,10 @@ from propagule.network.graph import Graph
 from propagule.network.model import Network
 from propagule.network.node import Equation, Node, interval_names
 from propagule.network.plan import LARGEST_TABLE
+from propagule.stored import check_version
 from propagule.text import counted, suggestion
 
+FORMAT_VERSION = 1
 DEEPEST = 200
 # tomllib's time grows with the square of the number of parts in a dotted key.
 _DEEP_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{DEEPEST}}}""", re.M)
@@ -75,12 +77,12 @@ def from_toml(text: str, *, source: str = "The network") -> Network:
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
-    """Any TOML document, with its faults in plain words."""
+    """A network, map or study file, with its faults in plain words. One that states no version is of version 1."""
     too_deep = InputError(f"{source} is nested more than {DEEPEST} levels deep. Check its brackets and dots.")
     if _DEEP_KEY.search(text):
         raise too_deep
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
@@ -94,6 +96,8 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
         )
         quoted = lines[line - 1].replace("\xa0", "<no-break space>").strip()[:80]
         raise InputError(f"{source}, line {line}: {what}, at: {quoted}\n{mend}") from None
+    check_version(document.pop("format_version", 1), FORMAT_VERSION, source)
+    return document
 
 
 def _node_forms(nodes: dict[str, Any], faults: list[str]) -> dict[str, NodeForm]:

@@ -15,6 +15,7 @@ import tomli_w
 
 from propagule.arrays import Floats
 from propagule.network.authoring.form import EquationForm, Form, NetworkForm, NodeForm
+from propagule.network.authoring.reading import FORMAT_VERSION
 from propagule.network.formats.draft import number_text
 from propagule.network.model import Network
 from propagule.network.node import Node
@@ -23,7 +24,7 @@ from propagule.network.node import Node
 def to_toml(net: Network) -> str:
     """The network as text that `from_toml` reads back exactly. Every table is written out row by row."""
     head = {"title": net.title, "comment": net.comment, "notes": net.notes}
-    blocks = [list(_lines(head, NetworkForm))]
+    blocks = [[f"format_version = {FORMAT_VERSION}", *_lines(head, NetworkForm)]]
     for heading, entries in (("constants", net.constants), ("saved_findings", net.saved_findings)):
         if entries:
             blocks.append([f"[{heading}]", *(f"{_key(name)} = {_value(value)}" for name, value in entries.items())])
