@@ -41,3 +41,7 @@ def test_a_result_is_offered_to_the_commands_that_take_it(tmp_path):
     offered = {command.name: link for command, link in sequels(runs.begin("flight prepare", {}), ["hours.csv"])}
     assert offered["flight fit"] == "/commands/flight/fit?hours=runs%2F1-flight-prepare%2Fhours.csv"
     assert "monitor test" not in offered
+    # A fit's sites.csv holds results, and is not a table of sites to give.
+    offered = {command.name: link for command, link in sequels(runs.begin("spread fit", {}), ["sites.csv"])}
+    assert offered["spread forecast"] == "/commands/spread/forecast?fit=runs%2F2-spread-fit"
+    assert not {"spread backtest", "flight prepare"} & set(offered)

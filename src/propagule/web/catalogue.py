@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from propagule.commands import TOPICS, commands_of
 from propagule.commands.base import Command
-from propagule.commands.settings import kinds
+from propagule.commands.settings import Form, kinds
 from propagule.errors import InputError
 from propagule.web.runs import Run
 
@@ -72,16 +72,21 @@ def sequels(run: Run, files: Sequence[str]) -> Iterator[tuple[Command[Any], str]
     """The commands that can take a run's result, each with the address of its form, filled in."""
     for command in (command for topic in topics() for command in topic.commands if command.name != run.command):
         for name, field in command.settings.fields().items():
-            if kinds(field.annotation) == {Path} and (taken := _taken(run, files, name, str(field.description))):
+            if kinds(field.annotation) == {Path} and (taken := _taken(run, files, command, name)):
                 yield command, form_address(command.name, **{name: taken})
                 break
 
 
-def _taken(run: Run, files: Sequence[str], setting: str, description: str) -> str | None:
-    """A setting may say which command's file or folder it takes. Otherwise it takes a file that it is named after."""
+def _taken(run: Run, files: Sequence[str], command: Command[Any], setting: str) -> str | None:
+    """A setting may say which command's file or folder it takes. Within a topic, a command's main input also
+    takes a file that it is named after."""
+    field = command.settings.model_fields[setting]
+    description = str(field.description)
     if run.command in description:
         if named := next((file for file in files if file in description), None):
             return f"{run.folder}/{named}"
         if "folder" in description:
             return run.folder
+    if Form.POSITIONAL not in field.metadata or command.name.split()[0] != run.command.split()[0]:
+        return None
     return next((f"{run.folder}/{file}" for file in files if PurePosixPath(file).stem == setting), None)

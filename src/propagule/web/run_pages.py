@@ -121,6 +121,6 @@ def _repeat(run: Run) -> dict[str, str]:
             continue
         # A value such as -43.5,172 would be taken for a flag.
         words += ["=".join(own)] if len(own) == 2 and own[1].startswith("-") else own
-    words += ["--out", f"results/{run.id}"]
+    words += ["--out", f"repeats/{run.id}"]
     line = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
     return {"line": line, "study": step_lines(command, settings, given)}
