@@ -67,3 +67,17 @@ def later_detections(shared, records, to):
         scored, found = np.isin(ids, rows["site_id"]), rows.filter(detected=1)
     scored &= ~records.detected
     return scored, np.isin(ids, found["site_id"])[scored]
+
+
+def largest_error(result, reference):
+    """Among the posterior means and quantiles, in standard errors of the two runs together."""
+    errors = []
+    for row in reference.filter(pl.col("name") != "c_times_e").iter_rows(named=True):
+        draws, checked = result.chains[row["name"]], result.diagnostics[row["name"]]
+        bulk, tail = (np.sqrt(1 / ess + 1 / row["ess"]) for ess in (checked.ess_bulk, checked.ess))
+        errors.append(abs(draws.mean() - row["mean"]) / (row["sd"] * bulk))
+        for level, column in (0.05, "q05"), (0.5, "q50"), (0.95, "q95"):
+            # A count has ties, so any share between these two is right.
+            off = max((draws < row[column]).mean() - level, level - (draws <= row[column]).mean(), 0)
+            errors.append(off / (np.sqrt(level * (1 - level)) * tail))
+    return max(errors)

@@ -65,7 +65,7 @@ class Traffic:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Local:
-    """Direct spread to neighbours: (1 + r^2 / s^2)^-u, scaled so that an average site sends out a total of 1."""
+    """Direct spread to neighbours: (1 + r^2 / s^2)^-u, scaled so that an average site sends out about 1."""
 
     neighbours: Neighbours
     by_ring: Floats
@@ -75,7 +75,7 @@ class Local:
     def of(cls, landscape: Landscape, values: Values) -> Local:
         neighbours = landscape.neighbours
         logs = -values["u"] * np.log1p((neighbours.ring_km / values["s"]) ** 2)
-        used = neighbours.per_site > 0
+        used = neighbours.occupied
         kernel = np.exp(logs - logs.max(where=used, initial=-np.inf), where=used, out=np.zeros(len(logs)))
         return cls(neighbours, np.append(kernel / (kernel @ neighbours.per_site or 1.0), 0.0))
 
@@ -97,7 +97,7 @@ class Dynamics:
         h_i = (per_traffic_i Q_i + per_local_i K_i + background)^c
 
     and Q and K come from the sites invaded in earlier years. With z_i = b0 + b . x_i and the exp link,
-    per_traffic = exp(z / c) / Qref, per_local = exp(z / c) kappa exp(v w_i) for standardised log size w,
+    per_traffic = exp(z / c) / Qref, per_local = (exp(z + v w_i) kappa)^(1/c) for standardised log size w,
     and background = exp(g / c). The softplus link of Chivers and Leung has log(1 + exp z) for exp(z / c), and no Qref.
     """
 
@@ -119,7 +119,7 @@ class Dynamics:
         local, per_local = None, np.zeros(landscape.n_sites)
         if model.kind == "local":
             local = Local.of(landscape, values)
-            per_local = suitability * values["kappa"] * np.exp(values["v"] * landscape.size_score)
+            per_local = suitability * np.exp((np.log(values["kappa"]) + values["v"] * landscape.size_score) / c)
         background = float(np.exp(values["g"] / c)) if model.background else 0.0
         return cls(
             traffic or Traffic.of(landscape, values), local, per_traffic, per_local, background, c, model.drift_sd

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ from propagule.spread.sampler.tuning import Start, retune
 CHAINS = 4
 FIRST_ROUND = 6
 ROUND_GROWTH = 0.15
-WARM_UP_SHARE = 0.2
+WARM_UP_SHARE = 0.15
 LEAST_ITERATIONS = 150
 MOST_ITERATIONS = 12_000
 HISTORIES_KEPT = 1000
@@ -90,13 +91,15 @@ class Run:
         self.iterations += iterations
         keep_every = _keep_every(self.iterations)
         jobs = [
-            Job(self.target, self.tuning, x, year, iterations, keep_every, seed)
+            Job(self.tuning, x, year, iterations, keep_every, seed)
             for (x, year), seed in zip(self.states, self.seeds.spawn(CHAINS), strict=True)
         ]
-        traces = run_jobs(run_chain, jobs, workers=workers, label=label)
+        traces = run_jobs(partial(run_chain, self.target), jobs, workers=workers, label=label)
         self.states = [(trace.x[-1], trace.histories[iterations - 1]) for trace in traces]
         self.rounds.append(traces)
-        while len(self.rounds) > 1 and sum(self._lengths()[1:]) >= (1 - WARM_UP_SHARE) * self.iterations - FIRST_ROUND:
+        while (
+            len(self.rounds) > 1 and sum(self._lengths()[1:]) >= (1 - WARM_UP_SHARE) * self.iterations - 2 * FIRST_ROUND
+        ):
             del self.rounds[0]
         self.tuning = retune(self.target, self.start, self.tuning, self.rounds)
         # Only the latest round's means by year and site are of use, and they are large.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from propagule.arrays import Floats
+from propagule.arrays import Flags, Floats
 
 EARTH_RADIUS_KM = 6371.0088
 NEIGHBOURS = 256
@@ -27,7 +27,11 @@ class Neighbours:
     """(sites, neighbours). Ring number `RINGS` marks an entry that is not a neighbour."""
     ring_km: Floats
     per_site: Floats
-    """The mean number of neighbours in each ring."""
+    """The mean number of neighbours in each ring. The closest, up to one a site, count in the next ring out.
+
+    A few pairs that nearly touch would otherwise set the scale of a steep kernel.
+    """
+    occupied: Flags
 
 
 def points_km(xy: Floats, geographic: bool) -> Floats:
@@ -72,8 +76,10 @@ def nearest_neighbours(xy: Floats, geographic: bool) -> Neighbours:
         rings = np.searchsorted(edges[1:-1], along_ground(straight, geographic))
         tied = (straight >= straight[:, -1:] * (1 - 1e-9)) & (width < len(points))
         ring[rows] = np.where(tied | (index[rows] == rows[:, None]), RINGS, rings)
-    per_site = np.bincount(ring.ravel(), minlength=RINGS + 1)[:RINGS] / len(points)
-    return Neighbours(index, ring, np.sqrt(edges[:-1] * edges[1:]), per_site)
+    counts = np.bincount(ring.ravel(), minlength=RINGS + 1)[:RINGS]
+    within = counts.cumsum()
+    per_site = np.diff(within * (within >= min(len(points), within[-1])), prepend=0) / len(points)
+    return Neighbours(index, ring, np.sqrt(edges[:-1] * edges[1:]), per_site, counts > 0)
 
 
 def position_faults(xy: Floats, origin_xy: Floats | None, geographic: bool) -> list[str]:

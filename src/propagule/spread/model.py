@@ -39,9 +39,13 @@ class Prior(BaseModel):
     family: Literal["fixed", "uniform", "normal", "lognormal", "beta"]
     a: float
     b: float = 0.0
+    upper: float = 1.0
+    """Of a beta prior, which runs from zero to this."""
 
     def __str__(self) -> str:
-        return f"fixed at {self.a:g}" if self.family == "fixed" else f"{self.family}({self.a:.3g}, {self.b:.3g})"
+        if self.family == "fixed":
+            return f"fixed at {self.a:g}"
+        return f"{self.family}({self.a:.3g}, {self.b:.3g})" + (f" x {self.upper:g}" if self.upper != 1 else "")
 
     @property
     def support(self) -> tuple[float, float]:
@@ -50,18 +54,24 @@ class Prior(BaseModel):
             "uniform": (self.a, self.b),
             "normal": (-math.inf, math.inf),
             "lognormal": (0.0, math.inf),
-            "beta": (0.0, 1.0),
+            "beta": (0.0, self.upper),
         }[self.family]
 
     def draw(self, rng: np.random.Generator, size: int) -> Floats:
         if self.family == "fixed":
             return np.full(size, self.a)
-        return np.asarray(getattr(rng, self.family)(self.a, self.b, size))
+        return np.asarray(
+            getattr(rng, self.family)(self.a, self.b, size) * (self.upper if self.family == "beta" else 1)
+        )
 
     @property
     def proper(self) -> bool:
         least_b = {"fixed": -math.inf, "uniform": self.a}.get(self.family, 0.0)
-        return math.isfinite(self.a + self.b) and self.b > least_b and (self.family != "beta" or self.a > 0)
+        return (
+            math.isfinite(self.a + self.b)
+            and self.b > least_b
+            and (self.family != "beta" or min(self.a, self.upper) > 0)
+        )
 
 
 def fixed(value: float) -> Prior:
@@ -80,8 +90,8 @@ def lognormal(mean_log: float, sd_log: float) -> Prior:
     return Prior(family="lognormal", a=mean_log, b=sd_log)
 
 
-def beta(successes: float, failures: float) -> Prior:
-    return Prior(family="beta", a=successes, b=failures)
+def beta(successes: float, failures: float, upper: float = 1.0) -> Prior:
+    return Prior(family="beta", a=successes, b=failures, upper=upper)
 
 
 DEFAULT_PRIORS = {
@@ -122,7 +132,8 @@ class Model(BaseModel):
         """The prior of every parameter that this model has on this landscape, fixed ones included."""
         priors = dict(DEFAULT_PRIORS)
         if self.kind == "local":
-            priors["c"] = lognormal(0, 0.3)
+            # Very steep travel would only mimic local dispersal, and split the posterior between the two.
+            priors |= {"c": lognormal(0, 0.3), "d": beta(2, 3, upper=4)}
         elif not presence_only:
             priors["detection"] = fixed(1)
         if self.link == "softplus":
@@ -154,7 +165,7 @@ def _fault(name: str, prior: Prior) -> str | None:
         mend = f"Give a value or a uniform range from 0 to {STEEPEST_POWER:g}."
     elif name in ("c", "s", "u", "kappa") and (low < 0 or high == 0):
         mend = "It must be above zero: give such a value, a uniform range or a lognormal."
-    elif name == "detection" and (prior.family not in ("fixed", "beta") or not 0 < high <= 1):
+    elif name == "detection" and (prior.family not in ("fixed", "beta") or prior.upper != 1 or not 0 < high <= 1):
         mend = "Give a chance above 0 and at most 1, such as 0.8, or a beta prior."
     else:
         return None

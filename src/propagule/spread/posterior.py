@@ -33,7 +33,7 @@ class Diagnostic:
     ess_bulk: float
     ess_tail: float
     shrinkage: float | None = None
-    """1 - posterior variance / prior variance, on the scale that is sampled (log or logit where bounded)."""
+    """1 - posterior variance / prior variance, on the scale that is sampled (where the prior is about normal)."""
 
     @property
     def ess(self) -> float:

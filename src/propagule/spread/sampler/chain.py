@@ -15,6 +15,7 @@ from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point, Target
 
 MOST_BLOCKS = 6
+SWEEPS = 4
 PARAMETER_MOVES_PER_REDRAW = 5
 
 
@@ -28,14 +29,17 @@ class Tuning:
     """Of the covariance given a history: with d and e free, and with them held."""
     steps: dict[str, float]
     """By move: the leapfrog step, the share of sites in a block, the Crank-Nicolson step, the share redrawn."""
-    sweeps: int
     threshold_moves: float
     """In an iteration, on average."""
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the moves that hold thresholds do most of the work, so that the others can be cut back."""
+        return self.threshold_moves >= PARAMETER_MOVES_PER_REDRAW
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    target: Target
     tuning: Tuning
     x: Floats
     year: Ints
@@ -55,26 +59,24 @@ class Trace:
     histories: dict[int, Ints] = field(default_factory=dict)
     """By iteration, and always for the last."""
     chances: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    jumps: dict[str, list[Floats]] = field(default_factory=lambda: defaultdict(list))
     p_invaded: Floats | float = 0.0
     occupancy: Floats | float = 0.0
     log_hazard: Floats | float = 0.0
     """These three are means over the round."""
 
 
-def run_chain(job: Job) -> Trace:
+def run_chain(target: Target, job: Job) -> Trace:
     rng, trace = np.random.default_rng(job.seed), Trace()
     # Far-flung proposals overflow, and are refused for it.
     with np.errstate(all="ignore"):
-        point, year = job.target.at(job.x), job.year
+        point, year = target.at(job.x), job.year
         for iteration in range(job.iterations):
-            before = point.x
-            point, outcome = _move_parameters(point, year, iteration % 2 == 1, job.tuning, trace, rng)
+            traffic_held = iteration % (4 if job.tuning.sparse else 2) > 0
+            point, outcome = _move_parameters(point, year, traffic_held, job.tuning, trace, rng)
             point, year = _move_history(point, outcome, job.tuning, trace, rng)
-            trace.jumps["history"].append(point.x - before)
             point, year = _move_together(point, year, job.tuning, trace, rng)
             trace.x.append(point.x)
-            trace.n_invaded.append(int((year <= job.target.n_years).sum()))
+            trace.n_invaded.append(int((year <= target.n_years).sum()))
             trace.log_q_ref.append(point.values.get("log_q_ref", 0.0))
             if (job.iterations - 1 - iteration) % job.keep_every == 0:
                 trace.histories[iteration] = year
@@ -112,7 +114,7 @@ def _move_history(
     for block in range(min(n_blocks, MOST_BLOCKS)):
         sites = movable[block_of == block]
         frozen = moves.frozen_traffic(point, outcome.year, sites, tuning.guide)
-        for _ in range(max(tuning.sweeps // n_blocks, 1)):
+        for _ in range(1 if tuning.sparse else max(SWEEPS // n_blocks, 1)):
             outcome, chance = moves.move_block(outcome, point, sites, frozen, tuning.guide, rng)
             trace.chances["block"].append(chance)
             point, outcome = moves.move_level(point, outcome, rng)
@@ -133,8 +135,6 @@ def _move_together(
         if move % PARAMETER_MOVES_PER_REDRAW == PARAMETER_MOVES_PER_REDRAW // 2:
             state, chance = moves.move_thresholds(state, tuning.steps["redraw"], tuning.guide, rng)
             trace.chances["redraw"].append(chance)
-        before = state.point.x
         state, chance = moves.move_given_thresholds(state, tuning.shape, tuning.steps["joint"], tuning.guide, rng)
         trace.chances["joint"].append(chance)
-        trace.jumps["thresholds"].append(state.point.x - before)
     return state.point, state.year

@@ -156,7 +156,8 @@ def _slopes(hazards: Hazards, loss: Floats, with_traffic: bool) -> dict[str, flo
     if dynamics.local:
         in_local = -c * dynamics.per_local * np.einsum("ti,ti->i", per_pressure, hazards.local)
         in_suitability = in_traffic + in_local
-        slopes |= {"kappa": in_local.sum() / values["kappa"], "v": in_local @ landscape.size_score}
+        slopes |= {"kappa": in_local.sum() / values["kappa"] / c, "v": in_local @ landscape.size_score / c}
+        slopes["c"] -= (slopes["kappa"] * values["kappa"] * np.log(values["kappa"]) + slopes["v"] * values["v"]) / c
         slopes |= _kernel_slopes(hazards, per_pressure * (-c * dynamics.per_local))
     if target.model.background:
         slopes["g"] = -dynamics.background * per_pressure.sum()

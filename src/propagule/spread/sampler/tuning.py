@@ -19,12 +19,11 @@ from propagule.spread.sampler.target import Target
 MODE_SEARCHES = 3
 # For each move: the first step, the largest, and the acceptance aimed at.
 STEPS = {"leap": (0.4, 1.2, 0.75), "block": (0.5, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
-MOST_THRESHOLD_MOVES = 24
-# An iteration with the history held costs about as much as this many moves with the thresholds held.
-HISTORY_COST = 8
+LEAST_THRESHOLD_MOVES, FIRST_THRESHOLD_MOVES, MOST_THRESHOLD_MOVES = 0.25, 4.0, 20.0
+ACCEPTED_THRESHOLD_MOVES = 5
+REDRAW_WORTH_ALL = 0.5
 MOST_DRAWS_LEARNT_FROM = 6000
 LEAST_OCCUPANCY = 0.003
-SWEEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,7 @@ class Start:
         guide = Guide.of((first_seen <= np.arange(target.n_years)[:, None]).astype(float), hazard, first_seen)
         shape = Shape.learn(self.x[None], 1e-3, np.linalg.inv(self.precision))
         steps = {move: first for move, (first, _, _) in STEPS.items()}
-        return Tuning(guide, shape, _roots(target, self.precision), steps, SWEEPS, HISTORY_COST / 2)
+        return Tuning(guide, shape, _roots(target, self.precision), steps, FIRST_THRESHOLD_MOVES)
 
 
 def _curvature(target: Target, conditional: Conditional, x: Floats) -> Floats:
@@ -119,10 +118,8 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
     for move, (_, largest, aim) in STEPS.items():
         if chances := [chance for trace in rounds[-1] for chance in trace.chances[move]]:
             steps[move] = min(steps[move] * math.exp(1.5 * (np.mean(chances) - aim)), largest)
-    threshold_moves = _threshold_moves(rounds, pooled, tuning.threshold_moves)
-    sweeps = SWEEPS if threshold_moves < HISTORY_COST else 1
     guide = _guide(target, tuning.guide, rounds[-1])
-    return Tuning(guide, shape, _roots(target, precision), steps, sweeps, threshold_moves)
+    return Tuning(guide, shape, _roots(target, precision), steps, _threshold_moves(steps, rounds[-1]))
 
 
 def _guide(target: Target, old: Guide, traces: Sequence[Trace]) -> Guide:
@@ -141,20 +138,8 @@ def _effective(draws: Floats) -> float:
     return float(max(draws[..., 0].size * (1 - correlation) / (1 + correlation), 1.0))
 
 
-def _threshold_moves(rounds: Sequence[Sequence[Trace]], draws: Floats, before: float) -> float:
-    """Share the work by how far each kind of move goes, for its cost, in the direction where it is slowest."""
-    size = draws.shape[1]
-    jumps = [
-        np.array([jump for traces in rounds[-4:] for trace in traces for jump in trace.jumps[kind]])
-        for kind in ("history", "thresholds")
-    ]
-    if not size or min(map(len, jumps)) < 4 * size:
-        return before
-    whiten = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(draws.T)) + 1e-12 * np.eye(size)))
-    by_history, by_thresholds = (
-        np.linalg.eigvalsh(whiten @ (each.T @ each / len(each)) @ whiten.T)[0] for each in jumps
-    )
-    # Short jumps add up to less than they seem, as the thresholds pull them back.
-    advantage = (HISTORY_COST * by_thresholds / max(by_history, 1e-12)) ** 2
-    enough = 4 / max(by_thresholds, 1e-12)
-    return float(np.clip(min(HISTORY_COST * advantage, enough), 0.25, MOST_THRESHOLD_MOVES))
+def _threshold_moves(steps: dict[str, float], traces: Sequence[Trace]) -> float:
+    """They pay where many thresholds can be redrawn at once, and then only until the draws are independent."""
+    accepted = np.mean([chance for trace in traces for chance in trace.chances["joint"]] or [0.0])
+    enough = min(ACCEPTED_THRESHOLD_MOVES / (float(accepted) + 1e-9), MOST_THRESHOLD_MOVES)
+    return max(enough * min(steps["redraw"] / REDRAW_WORTH_ALL, 1.0) ** 2, LEAST_THRESHOLD_MOVES)
