@@ -1,7 +1,9 @@
 """Write commands.md from the commands' settings. Run with `make reference`."""
 
+import argparse
 from pathlib import Path
 
+from propagule.cli import build_parser
 from propagule.commands import TOPICS, commands_of
 from propagule.commands.settings import TableSettings, choices, default_text
 
@@ -10,7 +12,14 @@ INTRODUCTION = """\
 
 <!-- Written by `make reference` from the commands' settings. -->
 
-`propagule demo [DIR]` writes a simulated study and runs it. Every other command prints a short answer and takes:
+The exit status is 0 when done, 2 for bad input and 1 for anything else. Lists have commas between their items.
+`--help` shows the same text as this page, and `--version` the release.
+"""
+
+SHARED = """\
+## Shared options
+
+Every command of a topic prints a short answer, and takes:
 
 | Option | Meaning |
 | --- | --- |
@@ -18,8 +27,8 @@ INTRODUCTION = """\
 | `--json` | Print the summary in place of the answer. |
 | `--no-report` | Skip `report.html`. |
 
-Lists have commas between their items. The exit status is 0 when done, 2 for bad input and 1 for anything else.
-Commands that read [tables](tables.md) also take:
+Those that have `--workers` also take `--scheduler ADDRESS`, to run on a [Dask cluster](cluster.md).
+Those that read [tables](inputs.md#how-tables-are-read) also take:\
 """
 
 
@@ -34,8 +43,35 @@ def table(settings, names):
     return "\n".join(rows)
 
 
+def plain_commands():
+    """The sections on the commands that have no settings class. argparse has no public way to list its options."""
+    (commands,) = (each for each in build_parser(topics=())._actions if isinstance(each, argparse._SubParsersAction))
+    for entry in commands._choices_actions:
+        if entry.dest not in TOPICS:
+            options = (each for each in commands.choices[entry.dest]._actions if each.dest != "help")
+            rows = [
+                f"| `{' '.join(filter(None, [*each.option_strings, each.metavar]))}` | {each.help} |"
+                for each in options
+            ]
+            yield entry.dest, [entry.help, "\n".join(["| Option | Meaning |", "| --- | --- |", *rows])]
+
+
+def contents(plain):
+    def link(name):
+        return f"[{name.split()[-1]}](#propagule-{name.replace(' ', '-')})"
+
+    rows = ["| Topic | Commands |", "| --- | --- |", f"| All topics | {', '.join(map(link, plain))} |"]
+    for topic in TOPICS:
+        names = (command.name for command in commands_of(topic).values())
+        rows.append(f"| [`{topic}`]({topic}.md) | {', '.join(map(link, names))} |")
+    return "\n".join(rows)
+
+
 def page():
-    parts = [INTRODUCTION.rstrip(), table(TableSettings, TableSettings.model_fields)]
+    plain = dict(plain_commands())
+    parts = [INTRODUCTION.rstrip(), contents(plain), SHARED, table(TableSettings, TableSettings.model_fields)]
+    for name, section in plain.items():
+        parts += [f"## propagule {name}", *section]
     for topic in TOPICS:
         for command in commands_of(topic).values():
             own = [name for name in command.settings.fields() if name not in TableSettings.model_fields]

@@ -18,7 +18,7 @@ from propagule.network.node import Equation
 from tests.network.same import assert_same_network
 
 MANUAL = (Path(__file__).parents[2] / "docs/network-authoring.md").read_text(encoding="utf-8")
-FIRST, *ADDITIONS = re.findall(r"```toml\n(.*?)```", MANUAL, re.S)
+FIRST, *ADDITIONS = re.findall(r"```toml \S+\n(.*?)```", MANUAL, re.S)
 WHOLE = "\n".join([FIRST, *ADDITIONS])
 
 

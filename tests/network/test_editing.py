@@ -12,7 +12,7 @@ from propagule.network.conflicts import conflict
 
 # The manual's examples use every method.
 MANUAL = (Path(__file__).parents[2] / "docs" / "network-authoring.md").read_text(encoding="utf-8")
-TEXT = "\n".join(re.findall(r"```toml\n(.*?)```", MANUAL, re.S))
+TEXT = "\n".join(re.findall(r"```toml \S+\n(.*?)```", MANUAL, re.S))
 
 
 def drafted(text=TEXT):
