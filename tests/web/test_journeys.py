@@ -62,7 +62,8 @@ def start_long_run(page, server):
 def test_a_question_is_answered_with_example_data(page, topic):
     question = page.get_by_role("region", name=topic.heading)
     question.get_by_role("button", name="Try it with example data").click()
-    assert page.locator(".heading .badge:not(.running), .error:not(:empty)").first.inner_text() == "Done"
+    outcome = page.locator(".badge.done, .problem, .error:not(:empty)").first
+    assert outcome.inner_text() == "Done"
     expect(answer(page)).not_to_be_empty()
     expect(page.get_by_text("This example is simulated")).to_be_visible()
 
