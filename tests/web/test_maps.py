@@ -11,11 +11,10 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from propagule.cli import main
-from propagule.files.output import write_csv
 from propagule.files.rasters import Raster
 from propagule.files.vectors import read_features
 from propagule.report.palette import class_colours
-from propagule.study.demo.riskmap import PART
+from propagule.study.demo import write_demo
 from propagule.text import percent
 from propagule.web.maps.surfaces import Frame
 
@@ -161,13 +160,8 @@ def test_polygons_across_the_180th_meridian(client, server):
 def test_each_towns_cell_agrees_with_the_table_of_places(client, server, tmp_path):
     """Seasons, a replaced layer, a refitted niche and a constant, with a map file that has moved."""
     root = server.workspace.root
-    for name, content in PART.inputs().items():
-        if isinstance(content, str):
-            (tmp_path / name).write_text(content, encoding="utf-8")
-        elif callable(content):
-            content(tmp_path / name)
-        else:
-            write_csv(content, tmp_path / name)
+    write_demo(tmp_path / "demo")
+    shutil.copytree(tmp_path / "demo/data", tmp_path, dirs_exist_ok=True)
     assert (
         main(["riskmap", "run", str(tmp_path / "simulated_map.toml"), "--out", str(root / "map"), "--no-report"]) == 0
     )

@@ -32,6 +32,9 @@ PLANS = {
     "stbp": COUNTS | {"method": "stbp"},
     "stbp, poisson": {"threshold": 900, "family": "poisson", "bout_size": 20, "method": "stbp"},
     "stbp, binomial": SHARES | {"method": "stbp"},
+    # One infested unit gives exactly the upper criterion, as do two clean bouts in the next.
+    "stbp, ties": SHARES | {"method": "stbp", "threshold": 0.1, "bout_size": 1},
+    "stbp, ties in absence": {"family": "poisson", "bout_size": 3, "stbp": Stbp("absent", upper=0.9)},
     "stbp, clusters": CLUSTERS | {"method": "stbp"},
     "stbp, madden": CLUSTERS | {"method": "stbp", "theta": Madden(9, 1.3, 10)},
     "stbp, taylor": COUNTS | {"method": "stbp", "k": monitor.Taylor(0.8, 1.6)},

@@ -13,12 +13,13 @@ from propagule.arrays import Floats
 from propagule.monitor.sequential.evidence import Evidence, TimedEvidence
 from propagule.monitor.sequential.integrals import _REACH_DOWN, _TOP_OF_COUNTS, _TOP_OF_PROPORTIONS
 from propagule.monitor.sequential.plan import Plan
+from propagule.monitor.sequential.samples import Samples
 from propagule.monitor.sequential.stbp import Stbp, log_odds
 from propagule.monitor.sequential.stops import SeasonNumbers, StopLines, StopNumbers
 
 ENDLESS = 1e300
 """Stands for infinity, which JSON cannot hold."""
-_NODES_A_PANEL = 8
+_NODES_A_PANEL, _SMALL = 8, 12
 # Panels widen from each threshold, so the likelihood of a bout of any size is resolved where it could tip a decision.
 _STEPS = np.r_[0, 1e-5 * 2.0 ** np.arange(15), np.arange(0.25, 2, 0.25), np.arange(2, 14, 0.5), np.arange(14, 130, 2)]
 
@@ -78,7 +79,19 @@ def _stbp(plan: Plan, rule: Stbp) -> dict[str, Any]:
         "logWeights": _plain(log_weight + stretch),
         "endless": endless,
         "firstAbove": mean[: len(width) * _NODES_A_PANEL].searchsorted(plan.threshold).tolist(),
+        "smallBouts": [_small_bouts(plan, rule, threshold) for threshold in plan.threshold.tolist()],
     }
+
+
+def _small_bouts(plan: Plan, rule: Stbp, threshold: float) -> dict[str, float]:
+    """Log Bayes factors by "total/size". Such bouts can land exactly on a criterion, where the last digit decides."""
+    if not plan.model.totals_suffice:
+        return {}
+    sizes = sorted({*range(1, _SMALL + 1), plan.bout_size})
+    pairs = [(total, size) for size in sizes for total in range(_SMALL + 1) if total <= size * plan.model.ceiling]
+    samples = Samples.from_bouts([[pair] for pair in pairs], plan.model)
+    factors = rule.log_bayes_factors(samples, plan.model, np.full(len(pairs), threshold)).tolist()
+    return {f"{total}/{size}": f for (total, size), f in zip(pairs, factors, strict=True) if math.isfinite(f)}
 
 
 def _panel_edges(plan: Plan, rule: Stbp) -> Floats:

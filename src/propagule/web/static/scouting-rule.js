@@ -109,7 +109,10 @@ function logLikelihood(plan, count, size, mean, k) {
 }
 
 function logBayesFactor(plan, at) {
-  const { means, clumping, logWeights, endless, firstAbove, hypothesis } = plan.rule;
+  const { means, clumping, logWeights, endless, firstAbove, smallBouts, hypothesis } = plan.rule;
+  const slot = plan.seasonal ? at.bout : 0;
+  const tabled = smallBouts[slot][`${at.count}/${at.size}`];
+  if (tabled !== undefined) return tabled;
   const rows = plan.totalsSuffice ? [[at.count, at.size]] : at.rows;
   const logs = means.map(
     (mean, i) => logWeights[i] + sum(rows.map(([count, size]) => logLikelihood(plan, count, size, mean, clumping[i]))),
@@ -126,7 +129,7 @@ function logBayesFactor(plan, at) {
     }
   }
   if (hypothesis === "absent") return at.count ? -Infinity : -logSum(logs);
-  const cut = firstAbove[plan.seasonal ? at.bout : 0];
+  const cut = firstAbove[slot];
   return (logSum(logs.slice(cut)) - logSum(logs.slice(0, cut))) * (hypothesis === "above" ? 1 : -1);
 }
 
@@ -134,13 +137,11 @@ function* stbp(plan, bouts) {
   const { prior, limit, criteria, hypothesis } = plan.rule;
   const sign = hypothesis === "above" ? 1 : -1;
   const [below, above] = criteria.map((each) => sign * each).sort((a, b) => a - b);
-  // A score that equals a criterion does not pass it, whichever way the quadrature rounds.
-  const tie = 1e-9;
   let score = prior;
   for (const at of boutsSoFar(plan, bouts)) {
     score = Math.min(Math.max(score, -limit), limit) + (at.size ? logBayesFactor(plan, at) : 0);
     const value = Math.min(Math.max(sign * score, -1e300), 1e300);
-    yield { ...at, value, below, above, weighed: true, decision: signal(value < below - tie, value > above + tie) };
+    yield { ...at, value, below, above, weighed: true, decision: signal(value < below, value > above) };
   }
 }
 
