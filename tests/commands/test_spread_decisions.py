@@ -40,7 +40,7 @@ def study(tmp_path_factory):
     sites = pl.DataFrame({"site_id": IDS, "x_km": x, "y_km": y, "area": random.lognormal(size=60), "district": zones})
     found = sites.filter(district="West").sort("area", descending=True).head(6)
     with chdir(folder):
-        sites.write_csv("sites.csv")
+        sites.with_columns(name="Lake " + pl.col("site_id")).write_csv("sites.csv")
         found.select("site_id", year=pl.Series([2015, 2017, 2018, 2019, 2020, 2020])).write_csv("found.csv")
         Path("origins.csv").write_text("origin_id,x_km,y_km,people\ntown,1020,1030,900\ncity,1080,1070,3000\n")
         hours = weather(random)
@@ -95,6 +95,7 @@ def test_a_plan_follows_each_sites_flight_and_its_sheet_is_next_years_data(run):
     assert summary["gain"]["equal effort"]["low"] > 0
     assert "rows of weather have gaps" in " ".join(summary["cautions"])
     assert table("plan/weeks.csv").filter(weather_site="no weather")["borrowed"].all()
+    assert (sheet["name"] == "Lake " + sheet["site_id"]).all()
     assert charts("plan") == 4
 
     hit = sheet.filter(zone="West")["site_id"][0]

@@ -100,6 +100,18 @@ def test_stations_that_aim_at_loss_come_close_to_the_best_set(make_fit):
     assert avoided(result.sites) >= 0.98 * max(map(avoided, itertools.combinations(range(12), 3)))
 
 
+def test_stations_for_a_pest_that_could_enter_anywhere_do_not_chase_the_draws(make_fit):
+    landscape = make_fit(400).landscape
+    ranges = {"new_sites": (1, 1), "d": (2, 2), "e": (1, 1)}
+    incursion = simulate(landscape, landscape.size, year=2025, ranges=ranges, draws=40, workers=1)
+    risky = traffic_matrix(incursion) * incursion.p_invaded[:, None] * (1 - np.eye(400))
+    result = place_stations(incursion, budget=20, effectiveness=0.7, aim="trips", draws=40, workers=1)
+    own, busiest = (1 - 0.7 * np.isin(range(400), sites) for sites in result.sets.values())
+    assert own @ risky @ own <= busiest @ risky @ busiest
+    # Each draw's own entry site is not counted as clean.
+    assert result.adds.sum() == pytest.approx(1 - own @ risky @ own / risky.sum(), abs=0.01)
+
+
 @pytest.mark.parametrize("c", [1, 1.3])
 def test_onward_loss_is_exact_while_spread_is_slow(make_fit, c):
     fit, loss, worth = make_fit(30, unseen=0, c=c, b0=-20 * c, g=-15 * c), np.arange(1.0, 31), 1.05 ** -np.arange(2, 5)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from propagule.commands.base import Command, Output
 from propagule.commands.monitor.surveys import Share
-from propagule.commands.spread.decisions import Deciding, ZoneColumn
+from propagule.commands.spread.decisions import Deciding, ZoneColumn, named
 from propagule.commands.spread.saved import Folder
 from propagule.errors import InputError, refuse
 from propagule.files.columns import Column
@@ -155,20 +155,22 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
         **settings.model_dump(include={"budget", "aim", "p_present", "detectable", "seed"}),
     )
     tables = {
-        "sites": plan.to_frame(),
-        "visits": plan.visits,
+        "sites": named(plan.to_frame(), source, places),
+        "visits": named(plan.visits, source, places),
         "zones": plan.by_zone(),
         "comparison": plan.comparison(),
-        "results_sheet": plan.results_sheet(year),
+        "results_sheet": named(plan.results_sheet(year), source, places),
     }
 
     def report() -> Report:
         from propagule.report.monitor.surveillance import surveillance_report
         from propagule.report.page import Chart
-        from propagule.report.spread.decisions import chosen_map
+        from propagule.report.spread.decisions import chosen_map, site_namer
 
         where = chosen_map(source.landscape, plan.sites, plan.known, "To search", places)
-        return surveillance_report(plan, year, [Chart(where, "The sites to search.")])
+        return surveillance_report(
+            plan, year, [Chart(where, "The sites to search.")], site_namer(source.landscape, places)
+        )
 
     return Output(
         answer=answer(plan),

@@ -15,8 +15,12 @@ from propagule.files.columns import Column
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    import polars as pl
+
     from propagule.files.site_values import SiteValues
     from propagule.report.page import Report
+    from propagule.spread.incursion import Source
+    from propagule.spread.places import Places
     from propagule.spread.storage import Saved
 
 ZoneColumn = Annotated[str | None, Field(description='The column of the sites that holds the zone, if not "zone".')]
@@ -102,6 +106,14 @@ _RUN = {"draws", "seed", "workers"}
 _HORIZON = {"years", "discount_rate"}
 
 
+def named(table: pl.DataFrame, source: Source, places: Places) -> pl.DataFrame:
+    """The table with each site's name beside its id, if the sites have names."""
+    if not places.names:
+        return table
+    names = table["site_id"].replace_strict(source.landscape.site_ids, places.names).alias("name")
+    return table.clone().insert_column(table.get_column_index("site_id") + 1, names)
+
+
 def compare(settings: CompareScenarios) -> Output:
     from propagule.files.scenario_table import read_scenarios
     from propagule.spread.decisions import compare_scenarios
@@ -154,9 +166,13 @@ def stations(settings: PlaceStations) -> Output:
 
     return Output(
         answer=result.headline(),
-        cautions=cautions,
+        cautions=[*result.cautions(), *cautions],
         figures={"year": result.year, **comparison.drop("strategy").row(0, named=True)},
-        tables={"stations": result.to_frame(), "comparison": comparison, "scenario": result.as_scenario()},
+        tables={
+            "stations": named(result.to_frame(), source, places),
+            "comparison": comparison,
+            "scenario": result.as_scenario(),
+        },
         inputs=files,
         report=report,
     )
@@ -190,7 +206,7 @@ def survey(settings: RankSurveys) -> Output:
             "expected_finds": result.expected_finds,
             "share_of_onward_loss": result.share_covered,
         },
-        tables={"priorities": result.to_frame()},
+        tables={"priorities": named(result.to_frame(), source, places)},
         inputs=files,
         report=report,
     )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -92,7 +93,7 @@ def _calendar(plan: SurveillancePlan, weeks: Weeks) -> Figure:
 
 def _between(row: dict[str, float | None], name: str) -> str | None:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
-    return None if low is None or high is None or high == 0 else f"{achieved(low)} to {percent(high)}"
+    return None if low is None or high is None or high == 0 else f"{math.floor(100 * low)}–{math.ceil(100 * high)}%"
 
 
 def _zones(plan: SurveillancePlan) -> list[Block]:
@@ -126,7 +127,12 @@ def _zones(plan: SurveillancePlan) -> list[Block]:
     return [Chart(_zone_chart(clean.head(_MOST_ZONES)), f"Zones with no known invasion.{cut}"), table]
 
 
-def _sites(plan: SurveillancePlan) -> Table:
+def _uncertain(share: float) -> str:
+    """All of the draws, or none, is still not a certainty."""
+    return percent(min(max(share, 1e-9), 1 - 1e-9))
+
+
+def _sites(plan: SurveillancePlan, name: Callable[[str], str]) -> Table:
     sites = plan.to_frame()
     sites.columns = ["Site", "Zone", "Visits", "Units", "Cost", "Invaded", "Found if invaded", "Chance of a find"]
     if plan.weeks:
@@ -135,7 +141,7 @@ def _sites(plan: SurveillancePlan) -> Table:
     return Table(
         sites.drop(["Zone"] * (len(plan.zones) == 1)),
         "The likeliest finds first. visits.csv has every visit, and results_sheet.csv is the same list to fill in.",
-        dict.fromkeys(["Invaded", "Found if invaded", "Chance of a find"], percent) | {"Cost": amount},
+        dict.fromkeys(["Invaded", "Found if invaded", "Chance of a find"], _uncertain) | {"Cost": amount, "Site": name},
         most=25,
     )
 
@@ -163,10 +169,12 @@ def _comparison(plan: SurveillancePlan) -> Table:
     )
 
 
-def surveillance_report(plan: SurveillancePlan, year: int, where: Sequence[Chart] = ()) -> Report:
-    """`where` is a map of the sites, if their positions are known."""
+def surveillance_report(
+    plan: SurveillancePlan, year: int, where: Sequence[Chart] = (), name: Callable[[str], str] = str
+) -> Report:
+    """`where` is a map of the sites, if their positions are known, and `name` gives the words for a site's id."""
     low, high = plan.finds_interval
-    sections: dict[str, Sequence[Block]] = {"Where to search": [*where, _sites(plan)]}
+    sections: dict[str, Sequence[Block]] = {"Where to search": [*where, _sites(plan, name)]}
     if plan.weeks:
         caption = "The band spans the seasons that the weather allows. Weeks are numbered by ISO 8601, from Monday."
         sections["When"] = [Chart(_calendar(plan, plan.weeks), caption)]
@@ -179,7 +187,7 @@ def surveillance_report(plan: SurveillancePlan, year: int, where: Sequence[Chart
             "sites to search": f"{len(plan.sites):,}",
             "units": f"{plan.units.sum():,}",
             "cost": amount(plan.own.cost),
-            f"sites with a find (90%: {low:,} to {high:,})": amount(plan.expected_finds),
+            "expected finds (90% interval)": f"{amount(plan.expected_finds)} ({low:,}–{high:,})",
         },
         sections,
         trust=_trust(plan),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,12 @@ def _amounts() -> FuncFormatter:
         return amount(value / size) + letter
 
     return FuncFormatter(short)
+
+
+def site_namer(landscape: Landscape, places: Places | None) -> Callable[[str], str]:
+    """A site's name, if it has one, with its id."""
+    names = dict(zip(landscape.site_ids, places.names if places else (), strict=False))
+    return lambda site: f"{names[site]} ({site})" if names.get(site) else site
 
 
 @styled
@@ -177,7 +184,8 @@ def stations_report(result: Stations, places: Places | None = None) -> Report:
                 Table(
                     stations,
                     f"The last two columns are shares of all {risk}. Inspect says which traffic carries most of it.",
-                    dict.fromkeys(["Effectiveness", "Adds", "So far"], percent) | {"Cost": amount},
+                    dict.fromkeys(["Effectiveness", "Adds", "So far"], percent)
+                    | {"Cost": amount, "Site": site_namer(result.landscape, places)},
                     most=25,
                 ),
             ],
@@ -246,10 +254,11 @@ def priorities_report(result: SurveyPriorities, places: Places | None = None) ->
                 ),
                 Table(
                     sites,
-                    f"Onward loss is what the site would pass directly to others within {horizon}, if it is invaded and not "
-                    "contained. priorities.csv ranks every site.",
+                    f"Onward loss is what the site would pass directly to others within {horizon}, if it is invaded "
+                    "and not contained. priorities.csv ranks every site.",
                     dict.fromkeys(["Invaded, unseen", "Found if invaded"], percent)
-                    | dict.fromkeys(["Onward loss", "Cost", "Value for cost"], amount),
+                    | dict.fromkeys(["Onward loss", "Cost", "Value for cost"], amount)
+                    | {"Site": site_namer(result.landscape, places)},
                     most=25,
                 ),
             ],

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from propagule.arrays import Flags, Floats
 from propagule.errors import InputError
 from propagule.parallel import Workers, stream_jobs
-from propagule.spread.dynamics import Dynamics
+from propagule.spread.dynamics import Dynamics, Traffic
 from propagule.spread.forward import simulate_years
 from propagule.spread.incursion import Incursion, Source
 from propagule.spread.records import MOST_YEARS
@@ -93,6 +93,12 @@ def per_site(name: str, given: ArrayLike, source: Source, *, most: float = np.in
         span = f"from 0 to {most:g}" if np.isfinite(most) else "of 0 or more" if zero else "above 0"
         raise InputError(f"The {name} is {values[bad[0]]:g}{place}. Give a number {span}.")
     return values
+
+
+def to_itself(traffic: Traffic) -> Floats:
+    """M_ii: the traffic that returns to the same site, and so spreads nothing."""
+    through = np.einsum("is,is,s->i", traffic.access, traffic.access, traffic.travellers / traffic.total**2)
+    return np.asarray(traffic.pull**2 * through)
 
 
 def discounts(years: int, rate: float) -> Floats:

@@ -14,7 +14,7 @@ from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, discounts, per_site
+from propagule.spread.decisions.outset import Draw, Run, discounts, per_site, to_itself
 from propagule.spread.decisions.selection import down_the_list
 from propagule.spread.dynamics import Dynamics
 from propagule.spread.forward import simulate_years
@@ -139,7 +139,7 @@ def _stakes(loss: Floats, worth: Floats, draw: Draw) -> Floats:
         hazard = -np.log1p(-np.where(spared, future.chance[year - 1], 0))
         slope += stake * dynamics.c * ratio(hazard, dynamics.pressure((future.year < year).astype(float)), undefined=0)
     per_trip, others = slope * dynamics.per_traffic, stake.sum() - stake
-    carried = (traffic.arrivals(per_trip) - traffic.shares() ** 2 @ traffic.travellers * per_trip).clip(0)
+    carried = (traffic.arrivals(per_trip) - to_itself(traffic) * per_trip).clip(0)
     near = _to_neighbours(dynamics, stake, slope)
     farther = (others - near).clip(0)
     onward = near - farther * np.expm1(-ratio(carried, farther, undefined=0))

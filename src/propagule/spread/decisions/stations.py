@@ -15,10 +15,10 @@ from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, per_site
+from propagule.spread.decisions.outset import Draw, Run, per_site, to_itself
 from propagule.spread.decisions.selection import ROUNDING, Selection, down_the_list
 from propagule.spread.forward import Action, simulate_years
-from propagule.spread.incursion import Source
+from propagule.spread.incursion import Incursion, Source
 from propagule.spread.landscape import Landscape
 from propagule.text import counted, percent
 
@@ -101,6 +101,12 @@ class Stations(Result):
         labels = {"scenario": pl.lit("inspection stations"), "action": pl.lit("inspection")}
         return self.to_frame().select(**labels, effect="effectiveness", where="site_id", yearly_cost="cost")
 
+    def cautions(self) -> list[str]:
+        table = self.comparison()
+        achieved = table["share_of_risky_trips" if self.aim == "trips" else "yearly_loss_avoided"]
+        better = table["strategy"].filter(achieved > 1.01 * achieved[0])
+        return [f"The {name} did better on the draws that judge. Use them, or more draws." for name in better]
+
     def headline(self) -> str:
         own, busiest, *_ = self.comparison().iter_rows(named=True)
         return (
@@ -149,10 +155,12 @@ def place_stations(
         raise InputError(f"A budget of {budget:g} buys no station with an effectiveness above 0. Raise one of them.")
     run, weights = Run(source, draws, seed, workers), losses if aim == "loss" else None
     choosing, judging = run.halves
-    leaving, arriving, visits = run.mean(partial(_through_sites, weights), "Weighing traffic", choosing)
+    # Stated chances of entry are exact, where a few hundred draws of them would be mostly luck.
+    entry = source.p_invaded if isinstance(source, Incursion) else None
+    leaving, arriving, visits = run.mean(partial(_through_sites, weights, entry), "Weighing traffic", choosing)
     worth = effect * (leaving + arriving)
     short = _short_list(possible[worth[possible] > 0], worth, prices, budget)
-    between = run.mean(partial(_between, weights, short), "Weighing overlaps", choosing)
+    between = run.mean(partial(_between, weights, entry, short), "Weighing overlaps", choosing)
     overlap = (between + between.T) * np.outer(effect[short], effect[short])
     order = Selection(worth[short], overlap, prices[short], budget).best()
     sites, known = short[order], source.records.detected
@@ -191,23 +199,21 @@ def _weights(loss: Floats | None, draw: Draw) -> Floats:
     return np.asarray(~draw.invaded * loss * slope * dynamics.per_traffic)
 
 
-def _through_sites(loss: Floats | None, draw: Draw) -> Floats:
+def _through_sites(loss: Floats | None, entry: Floats | None, draw: Draw) -> Floats:
     """For each site: the risk that leaves it, the risk that arrives, and all its traffic."""
-    weights, arrivals = _weights(loss, draw), draw.dynamics.traffic.arrivals
-    return np.array(
-        [
-            draw.invaded * arrivals(weights),
-            weights * arrivals(draw.invaded.astype(float)),
-            arrivals(np.ones(len(weights))),
-        ]
-    )
+    weights, traffic = _weights(loss, draw), draw.dynamics.traffic
+    senders = draw.invaded.astype(float) if entry is None else entry
+    own = 0 if entry is None else entry * weights * to_itself(traffic)
+    leaving, arriving = senders * traffic.arrivals(weights) - own, weights * traffic.arrivals(senders) - own
+    return np.array([leaving, arriving, traffic.arrivals(np.ones(len(weights)))]).clip(0)
 
 
-def _between(loss: Floats | None, sites: Ints, draw: Draw) -> Floats:
+def _between(loss: Floats | None, entry: Floats | None, sites: Ints, draw: Draw) -> Floats:
     """The risk that goes from each of these sites to each other."""
-    shares, sending = draw.dynamics.traffic.shares(sites), draw.invaded[sites]
-    between = np.zeros((len(sites), len(sites)))
-    between[sending] = (shares[sending] * draw.dynamics.traffic.travellers) @ shares.T * _weights(loss, draw)[sites]
+    traffic, senders = draw.dynamics.traffic, (draw.invaded if entry is None else entry)[sites]
+    shares, used, between = traffic.shares(sites), senders > 0, np.zeros((len(sites), len(sites)))
+    between[used] = (senders[used, None] * shares[used] * traffic.travellers) @ (shares.T * _weights(loss, draw)[sites])
+    np.fill_diagonal(between, 0)
     return between
 
 
