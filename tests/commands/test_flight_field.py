@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 from propagule import InputError, flight, report
 from propagule.cli import main
 from propagule.files import weather as weather_files
+from propagule.files import weather_blocks
 from propagule.flight.clocks import MINUTE, Zone
 from propagule.flight.sun import Place
 from propagule.flight.unsupplied import worst_case
@@ -110,7 +111,7 @@ def unprepared(refused):
 
 
 def test_every_form_of_the_same_records_gives_the_same_hours(monkeypatch):
-    monkeypatch.setattr(weather_files, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(weather_blocks, "_BLOCK_BYTES", 1000)
     weather = simulated()
     plain = prepared(write(weather, "w.csv"))
     assert_hours(plain, weather)
@@ -129,6 +130,52 @@ def test_every_form_of_the_same_records_gives_the_same_hours(monkeypatch):
         write(weather.with_columns(pl.col("time") - pl.duration(minutes=10)).rename({"time": "hour_start"}), "s.csv"),
     ):
         assert_frame_equal(prepared(file), plain)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"separator": ";", "decimal_comma": True, "datetime_format": "%d.%m.%Y %H:%M"},
+        {"separator": "\t", "datetime_format": "%-m/%-d/%Y %-I:%M %p"},
+        {"separator": ";", "datetime_format": "%Y-%m-%dT%H:%M+12:00"},
+    ],
+)
+def test_other_separators_and_orders_of_dates_are_read_in_blocks(form, monkeypatch):
+    monkeypatch.setattr(weather_blocks, "_BLOCK_BYTES", 10_000)
+    monkeypatch.delattr(weather_files, "read_weather_table")
+    weather = simulated(days=6)
+    found = prepared(write(weather, "w.csv", **form))
+    assert_hours(found, weather)
+    assert found["hour_start"].gather([0, -1]).to_list() == ["2025-07-02 00:00", "2025-07-07 23:00"]
+
+
+def test_a_later_block_cannot_change_the_decimal_mark_and_a_doubtful_one_is_asked_for(monkeypatch, unprepared):
+    monkeypatch.setattr(weather_blocks, "_BLOCK_BYTES", 1000)
+    text = simulated().write_csv(separator=";", decimal_comma=True, datetime_format="%F %R")
+    unprepared("one decimal mark", save(f"{text}A;2025-07-04 00:10;1.5;50;1;0;0\n", "w.csv"))
+    unprepared("--decimal", save("time;temp;wind\n2025-07-04 00:10;1;1.250\n", "w.csv"))
+    unprepared("--date-order", save("time;temp\n03/04/2025 00:10;1,5\n", "w.csv"))
+
+
+def test_what_a_heading_says_of_its_times_and_units_is_heeded():
+    weather = simulated()
+    plain, eastern = prepared(write(weather, "w.csv")), simulated(zone=Zone.named("UTC-5"))
+    earlier = weather.with_columns(pl.col("time") - pl.duration(minutes=10))
+    faster = weather.with_columns(pl.col("wind") * 3.6)
+    for arguments in (
+        [write(eastern.rename({"time": "Date Time, GMT-05:00"}), "a.csv")],
+        [write(eastern.rename({"time": "Zeit (UTC-5)"}), "b.csv"), "--column", "time=Zeit (UTC-5)"],
+        [save(toa5(simulated(zone=Zone.named("UTC")), TOA5.replace('"TS"', '"UTC"')))],
+        [write(earlier.rename({"time": "Interval start"}), "c.csv"), "--column", "time=Interval start"],
+        [write(faster.rename({"wind": "Mast speed km/h"}), "d.csv"), "--column", "wind=Mast speed km/h"],
+    ):
+        assert_frame_equal(prepared(*arguments), plain)
+
+
+def test_rain_that_adds_up_through_each_day_is_not_added_up_again(unprepared):
+    showers = simulated(days=8).with_columns(pl.col("rain") * (pl.col("time").dt.hour() > 15))
+    totals = showers.with_columns(pl.col("rain").cum_sum().over(pl.col("time").dt.date()))
+    unprepared("running total", write(totals, "w.csv"))
 
 
 def test_python_takes_polars_and_pandas_with_or_without_a_zone():
@@ -308,6 +355,43 @@ def season():
     rate *= 2 + 3 * hours["temp_range"]
     rng = np.random.default_rng(1)
     return weather, hours.select("site", "hour_start", sp1=rng.poisson(rate), sp2=rng.poisson(rate / 2))
+
+
+def test_a_list_of_catches_alone_is_refused_until_its_other_hours_are_explained(season):
+    weather, catches = season
+    listed = catches.filter(pl.col("sp1") + pl.col("sp2") > 0)
+    with pytest.raises(InputError, match=r"nearly every row has a catch.*--unlisted zero"):
+        flight.prepare(weather, SITES, listed)
+    assert len(flight.prepare(weather, SITES, listed, unlisted="untrapped").hours) == len(listed)
+    whole = catches.filter(pl.col("hour_start").is_between(*listed["hour_start"].gather([0, -1])))
+    assert_frame_equal(flight.prepare(weather, SITES, listed, unlisted="zero").hours[catches.columns], whole)
+
+
+def test_a_catch_of_several_hours_is_never_taken_as_one_hour_s(season, unprepared):
+    weather, catches = season
+    with pytest.raises(InputError, match="hardly any two rows are an hour apart"):
+        flight.prepare(weather, SITES, catches[::24])
+    rows = [f"2025-07-02 {a},2025-07-02 {b},{n}" for a, b, n in [("01:00", "02:00", 1), ("02:00", "05:30", 9)]]
+    text = "\n".join(["start,end,sp1", *rows, "2025-07-02 07:00,2025-07-02 08:00,2"])
+    found = prepared(write(simulated(), "w.csv"), "--catches", save(text, "t.csv"), "--unlisted", "zero")
+    assert found.select(pl.col("hour_start").str.slice(11), "sp1").rows() == [("01:00", 1), ("06:00", 0), ("07:00", 2)]
+    assert "row 3: this catch is not of one hour" in cautions()
+    unprepared("no catch is of one hour", "w.csv", "--catches", save(f"start,end,sp1\n{rows[1]}", "t.csv"))
+
+
+def test_species_in_one_column_are_not_mixed(unprepared):
+    text = "hour_start,species,count\n2025-07-02 01:00,ater,1\n2025-07-02 02:00,ferus,0"
+    unprepared("several species in one column", write(simulated(), "w.csv"), "--catches", save(text, "t.csv"))
+
+
+def test_a_fault_that_ends_on_a_date_lasts_through_it():
+    weather = simulated(days=3)
+    catches = write(flight.prepare(weather, SITES).hours.select("hour_start", sp1=0), "t.csv")
+    faults = save("start,end\n2025-07-02,2025-07-03\n", "f.csv")
+    assert (
+        prepared(write(weather, "w.csv"), "--catches", catches, "--faults", faults)["hour_start"][0]
+        == "2025-07-04 00:00"
+    )
 
 
 def test_implausible_catches_are_listed_and_kept_unless_asked(season):

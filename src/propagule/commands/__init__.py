@@ -15,7 +15,7 @@ TOPICS = {
     "rank": "Which pests will come next? Rank species for a region, and test the list on the past.",
     "riskmap": "Where could it establish? Make risk maps from GIS layers and a network.",
     "spread": "Where will it spread? Fit and forecast an invasion among sites, and choose what to do.",
-    "flight": "When is it flying? Fit, validate and use a flight model.",
+    "flight": "When is it flying? Prepare trap records, fit and update models, forecast, and judge consignments.",
     "monitor": "Is it here, or over the threshold? Design and apply sampling plans and surveys.",
     "network": "Draw, query, learn, elicit and convert Bayesian networks.",
 }

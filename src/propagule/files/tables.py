@@ -19,7 +19,7 @@ from propagule.files.conversion import Conversion
 from propagule.files.grids import HEADER_ROWS, Grid, open_grids
 from propagule.text import listing, name_key, suggestion
 
-__all__ = ["Column", "ReadOptions", "Table", "read_table", "watched_by"]
+__all__ = ["Column", "ReadOptions", "Table", "read_table", "tidy_cells", "watched_by"]
 
 # Notes may follow a totals row.
 _FOOT_ROWS = 5
@@ -120,7 +120,7 @@ def read_table(
 def _read(path: Path, columns: Sequence[Column], options: ReadOptions, others: Column | None) -> Table:
     grid, header = _find_header(path, open_grids(path, encoding=options.encoding, sheet=options.sheet), columns)
     names = pl.Series(grid.head[header], dtype=pl.String).str.normalize().str.strip_chars().to_list()
-    cells, rows = _tidy(names, *grid.body(header))
+    cells, rows = tidy_cells(names, *grid.body(header))
     if not len(rows):
         raise InputError(f"{grid.source} has a header but no rows. Add the data below the header.")
     declared = _match(grid.source, names, columns)
@@ -179,7 +179,7 @@ def _find_header(path: Path, grids: list[Grid], columns: Sequence[Column]) -> tu
     return grid, index
 
 
-def _tidy(names: list[str], columns: list[pl.Series], rows: Ints) -> tuple[pl.DataFrame, Ints]:
+def tidy_cells(names: list[str], columns: list[pl.Series], rows: Ints) -> tuple[pl.DataFrame, Ints]:
     """Trim cells, give each column a heading of its own, and drop blank rows and blank unnamed columns."""
     headed: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):

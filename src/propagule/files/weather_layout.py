@@ -7,12 +7,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
+import numpy as np
+
 from propagule.errors import InputError
+from propagule.flight.clocks import MINUTE, Zone
 from propagule.flight.sensors import Heading, Sensor, find_sensors, names_a_variable
 from propagule.text import name_key
 
 TOA5_LINES = 4
-_TIME = r"(hourstart)|hourend|(?:valid|local|date)?time(?:stamp)?(?:local)?"
+_ZONE = r"(?:utc|gmt)(?:[+−-]\d{1,2}(?::?\d\d)?)?"
+_TIME = rf"(?:(hourstart)|hourend|(?:valid|local|date)?time(?:stamp)?(?:local|start|end)?)[,(\[]?(?:{_ZONE})?[)\]]?"
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,13 @@ class Layout:
     numbers: dict[str, int]
     labels: dict[str, int]
 
+    @property
+    def positions(self) -> dict[str, int]:
+        """Of the columns to be read, by the names that they are given."""
+        site = {} if self.site is None else {"site": self.site}
+        sensors = {sensor.variable: sensor.position for sensor in self.sensors}
+        return {"time": self.time, **site, **sensors, **self.numbers, **self.labels}
+
 
 def find_layout(head: list[list[str]], source: str, wanted: Wanted) -> Layout | None:
     """The layout, if one of these rows is a header with a time and some weather."""
@@ -69,8 +80,8 @@ def find_layout(head: list[list[str]], source: str, wanted: Wanted) -> Layout | 
             time=time,
             date=keys.index("date") if "date" in keys and keys.index("date") != time else None,
             site=next((keys.index(key) for key in sites if key in keys), None),
-            opens=keys[time].startswith("hourstart"),
-            utc_offset=0 if re.search("utc|gmt", keys[time]) else _stated_offset(head[:index]),
+            opens=bool(re.search("start|begin", keys[time])),
+            utc_offset=_stated_offset(headings[time], head[:index]),
             station=[*head[index - 1], ""][1] if logger else None,
             sensors=find_sensors(headings, source=source, columns=wanted.columns, units=wanted.units),
             numbers={name: keys.index(name_key(name)) for name in wanted.numbers if name_key(name) in keys},
@@ -82,7 +93,7 @@ def find_layout(head: list[list[str]], source: str, wanted: Wanted) -> Layout | 
 def _time_column(keys: list[str], chosen: str | None) -> int | None:
     if chosen is not None:
         return keys.index(name_key(chosen)) if name_key(chosen) in keys else None
-    fits = [(match, i) for i, key in enumerate(keys) if (match := re.fullmatch(rf"(?:{_TIME})\(?(?:utc|gmt)?\)?", key))]
+    fits = [(match, i) for i, key in enumerate(keys) if (match := re.fullmatch(_TIME, key))]
     return min(((not match[1], i) for match, i in fits), default=(False, None))[1]
 
 
@@ -92,8 +103,10 @@ def _states_units(row: list[str], time: int) -> bool:
     return timeless and any(row) and not any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in row)
 
 
-def _stated_offset(above: list[list[str]]) -> float | None:
-    """Open-Meteo's downloads give their offset in a small table above the header."""
+def _stated_offset(time: Heading, above: list[list[str]]) -> float | None:
+    if stated := re.search(_ZONE, name_key(f"{time.text},{time.unit}")):
+        return float(Zone.named(stated[0]).offsets(np.zeros(1, "M8[us]"))[0] / MINUTE)
+    # Open-Meteo's downloads give their offset in a small table above the header.
     for names, values in pairwise(above):
         if re.fullmatch(r"-?\d+", seconds := dict(zip(names, values, strict=False)).get("utc_offset_seconds", "")):
             return int(seconds) / 60

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from propagule.arrays import Flags, Floats
 from propagule.errors import InputError, refuse
-from propagule.flight.clocks import HOUR, MINUTE, Times, in_recorded_order, time_text
+from propagule.flight.clocks import HOUR, MINUTE, Times, in_recorded_order, time_text, with_gaps
 from propagule.flight.hours import Where, frame_place
 from propagule.flight.weather_tables import OFFSET, Site, site_named
 from propagule.text import counted, suggestion
 
+Unlisted = Literal["untrapped", "zero"]
 NO_FAULT = ("", "0", "0.0", "no", "n", "false", "f", "ok", "none", "na", "n/a", "-")
 RARE = 0.05
 """Catches are suspect only if they are at most this share of a species' hours with a catch."""
 _APART = {"temp_max": (2.0, "deg C"), "wind": (3.0, "m/s")}
 _FEWEST_CATCHES = 20
+_FEWEST_TO_JUDGE = 20
 _EMPTY_HOURS_BETWEEN = 20
 _BRIGHT = 500
 
@@ -30,6 +33,10 @@ class TrapLog:
 
     frame: pl.DataFrame
     where: Where = frame_place
+
+    def take(self, rows: pl.Series) -> TrapLog:
+        kept = rows.arg_true()
+        return TrapLog(self.frame.filter(rows), lambda index, column: self.where(kept[index], column))
 
     def sites(self, known: Mapping[str, Site]) -> pl.Series:
         if "site" not in self.frame:
@@ -79,9 +86,18 @@ class Trapped:
 
 
 def trapped_hours(
-    catches: TrapLog, sites: Mapping[str, Site], *, counts: Sequence[str], labels: Sequence[str], faults: TrapLog | None
+    catches: TrapLog,
+    sites: Mapping[str, Site],
+    *,
+    counts: Sequence[str],
+    labels: Sequence[str],
+    faults: TrapLog | None,
+    unlisted: Unlisted | None,
 ) -> Trapped:
     """Add up each site's traps. If one trap has a fault or no count, so has the hour, as its effort is not the same."""
+    if unlisted not in (None, *get_args(Unlisted)):
+        raise InputError(f'Unlisted hours cannot be "{unlisted}". {suggestion(str(unlisted), get_args(Unlisted))}')
+    catches, longer = _single_hours(catches)
     frame = catches.frame
     rows = frame.select(*counts, *labels).with_columns(
         site=catches.sites(sites),
@@ -89,6 +105,10 @@ def trapped_hours(
         fault=_is_fault(frame["fault"]) if "fault" in frame else pl.lit(False),
     )
     rows, cautions = _placed(rows.with_row_index("row"), catches, sites)
+    if unlisted is None:
+        _refuse_partial_list(rows, counts, timed=longer is not None)
+    elif unlisted == "zero":
+        rows = _with_zeros(rows, counts, labels)
     hours = rows.group_by("site", "utc", maintain_order=True).agg(
         pl.len().cast(pl.Int64).alias("traps"),
         pl.col("fault").any(),
@@ -102,11 +122,62 @@ def trapped_hours(
                 "cannot be added up. Give each kind a site name of its own."
             )
     if faults is not None:
-        hours = hours.with_columns(pl.col("fault") | _in_faults(hours, faults, sites))
+        hours = hours.with_columns(pl.col("fault") | _during(hours, faults, ("start", "end"), sites))
+    if longer is not None and len(longer.frame):
+        # Keeping the empty ones among them as hours without flight would understate flight.
+        hours = hours.filter(~_during(hours, longer, ("hour_start", "hour_end"), sites))
+        cautions.append(
+            f"{longer.where(0, None)}: this catch is not of one hour, so its hour of flight is unknown. Left out, "
+            f"with the hours that they span: {counted(len(longer.frame), 'such row')}."
+        )
     kept = hours.filter(~pl.col("fault")).drop("fault")
     if kept.is_empty():
         raise InputError("Every hour of the catches has a fault. Leave the column fault empty where a trap worked.")
     return Trapped(kept, hours.filter("fault").select("site", "utc"), [*cautions, *_effort_cautions(kept, counts)])
+
+
+def _single_hours(catches: TrapLog) -> tuple[TrapLog, TrapLog | None]:
+    """The rows that span one hour and, if the table has ends, those that do not."""
+    if "hour_end" not in catches.frame:
+        return catches, None
+    minutes = (catches.frame["hour_end"] - catches.frame["hour_start"]).dt.total_minutes()
+    # The clock may stand still over the hour in which it goes back.
+    single = minutes.is_between(55, 65) | (minutes == 0)
+    if not single.any():
+        raise InputError(
+            f"{catches.where(0, 'hour_end')}: no catch is of one hour, and a longer one does not tell when the insects "
+            "flew. Give the catches of traps that are emptied, or that count, every hour."
+        )
+    return catches.take(single), catches.take(~single)
+
+
+def _refuse_partial_list(rows: pl.DataFrame, counts: Sequence[str], *, timed: bool) -> None:
+    """A list of catches alone, or of daily visits, would give a model in which insects nearly always fly."""
+    apart = rows.select(pl.col("utc").sort().diff().over("site", "trap").dt.total_hours())["utc"].drop_nulls()
+    if len(apart) < _FEWEST_TO_JUDGE or (apart == 1).all():
+        return
+    if rows.select(pl.sum_horizontal(counts) > 0).to_series().sum() > 0.9 * len(rows):
+        found = "nearly every row has a catch"
+    elif not timed and (apart == 1).sum() < 0.05 * len(apart):
+        found = "hardly any two rows are an hour apart"
+    else:
+        return
+    raise InputError(
+        f"The catches skip some hours, and {found}. If the traps ran and were empty in the hours skipped, give "
+        "--unlisted zero. If they did not run, give --unlisted untrapped. Either way, each row must be one hour's "
+        "catch: that of a night or a day does not tell when the insects flew."
+    )
+
+
+def _with_zeros(rows: pl.DataFrame, counts: Sequence[str], labels: Sequence[str]) -> pl.DataFrame:
+    """Each trap's rows, and an empty catch in each hour between them."""
+    traps = []
+    for trap in rows.sort("utc").partition_by("site", "trap"):
+        hours = pl.DataFrame({"utc": with_gaps(trap["utc"].to_numpy())})
+        added = hours.filter(~pl.col("utc").is_in(trap["utc"].implode()))
+        before = added.join_asof(trap.select("utc", "row", "site", "trap", *labels), on="utc")
+        traps += [trap, before.with_columns(**dict.fromkeys(counts, 0), fault=False)]
+    return pl.concat(traps, how="diagonal_relaxed")
 
 
 def _is_fault(cells: pl.Series) -> pl.Series:
@@ -146,14 +217,13 @@ def _placed(rows: pl.DataFrame, catches: TrapLog, sites: Mapping[str, Site]) -> 
     return rows, cautions
 
 
-def _in_faults(hours: pl.DataFrame, faults: TrapLog, sites: Mapping[str, Site]) -> pl.Series:
-    """Whether any part of each hour lies in a fault."""
-    names = faults.sites(sites)
-    (starts, _), (_, ends) = (faults.instants(column, names, sites) for column in ("start", "end"))
+def _during(hours: pl.DataFrame, spans: TrapLog, columns: tuple[str, str], sites: Mapping[str, Site]) -> pl.Series:
+    """Whether any part of each hour lies in a span of time at its site."""
+    names = spans.sites(sites)
+    (starts, _), (_, ends) = (spans.instants(column, names, sites) for column in columns)
     refuse(
         [
-            f"{faults.where(int(row), 'end')}: the fault must end after it starts. For a whole day, end at 00:00 of "
-            "the next."
+            f"{spans.where(int(row), columns[1])}: this must come after the start. Correct the times."
             for row in np.flatnonzero(ends <= starts)
         ]
     )

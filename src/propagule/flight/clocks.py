@@ -24,6 +24,7 @@ Durations: TypeAlias = NDArray[np.timedelta64]
 MINUTE, HOUR, DAY = (np.timedelta64(seconds * 10**6, "us") for seconds in (60, 3600, 86_400))
 NO_TIME = np.datetime64("NaT", "us")
 FIRST_YEAR, LAST_YEAR = 1900, 2199
+_LONGEST_GAP = 31 * DAY
 _OFFSET = r"(?:utc|gmt)?(?:([+-])(\d{1,2})(?::?([0-5]\d))?)?"
 
 
@@ -146,6 +147,13 @@ def in_recorded_order(earliest: Times, latest: Times) -> Times:
         elif begins:
             chosen[run] = latest[run]
     return chosen
+
+
+def with_gaps(utc: Times) -> Times:
+    """These hours, which are in order, and those between them, except between seasons."""
+    gaps = np.diff(utc)
+    ends = np.flatnonzero((gaps >= 2 * HOUR) & (gaps <= _LONGEST_GAP))
+    return np.sort(np.concatenate([utc, *(np.arange(utc[i] + HOUR, utc[i + 1], HOUR) for i in ends)]))
 
 
 def time_text(time: np.datetime64) -> str:

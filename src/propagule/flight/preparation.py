@@ -11,8 +11,8 @@ import polars as pl
 
 from propagule.errors import InputError, refuse
 from propagule.flight.calendar import CALENDAR, calendar_of, counted_on, first_day, place_cautions
-from propagule.flight.catches import TrapLog, Trapped, implausible_catches, trapped_hours
-from propagule.flight.clocks import DAY, HOUR, MINUTE, Times
+from propagule.flight.catches import TrapLog, Trapped, Unlisted, implausible_catches, trapped_hours
+from propagule.flight.clocks import MINUTE, with_gaps
 from propagule.flight.hours import column_names, frame_place, numbers, require_columns
 from propagule.flight.records import FINE_STEP_MINUTES, WEATHER, WELL_COVERED, Records, Weather, well_covered
 from propagule.flight.sun import HORIZON
@@ -29,9 +29,8 @@ from propagule.parallel import Workers, run_jobs
 from propagule.result import Result
 from propagule.text import counted, listing, percent
 
-CATCH_KEYS = ("site", "hour_start", "trap", "fault")
+CATCH_KEYS = ("site", "hour_start", "hour_end", "trap", "fault")
 OWN_COLUMNS = (*CATCH_KEYS, *CALENDAR, *WEATHER, "coverage", "step_minutes", "traps", "utc", "row", "daylight")
-_LONGEST_GAP = 31 * DAY
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +76,7 @@ def prepare(
     catches: Any = None,
     *,
     counts: Sequence[str] = (),
+    unlisted: Unlisted | None = None,
     faults: Any = None,
     keep: Sequence[str] = (),
     weather_tz: str | None = None,
@@ -95,7 +95,10 @@ def prepare(
     sites
         site, latitude, longitude and tz.
     catches, counts
-        site, hour_start, perhaps trap and fault, and a column a species: those in `counts`, or else all the rest.
+        site, hour_start, perhaps hour_end, trap and fault, and a column a species: those in `counts`, or else the rest.
+    unlisted
+        What the hours between a trap's rows were: "untrapped", or "zero" if it ran and caught nothing. By default they
+        were not trapped, but a table that seems to list only catches, or not single hours, is refused.
     faults
         site, start and end of each time that a trap did not work.
     keep
@@ -112,8 +115,11 @@ def prepare(
     return prepare_hours(
         weather if isinstance(weather, list) else [weather_of(weather)],
         sites_of(sites, weather_tz=weather_tz),
-        None if catches is None else _trap_log(catches, ["hour_start"], counts),
+        None
+        if catches is None
+        else _trap_log(catches, ["hour_start", *{"hour_end"} & {*column_names(catches)}], counts),
         counts=counts,
+        unlisted=unlisted,
         faults=None if faults is None else _trap_log(faults, ["start", "end"], []),
         keep=keep,
         season_start=season_start,
@@ -141,6 +147,7 @@ def prepare_hours(
     catches: TrapLog | None,
     *,
     counts: Sequence[str],
+    unlisted: Unlisted | None,
     faults: TrapLog | None,
     keep: Sequence[str],
     season_start: str,
@@ -158,7 +165,11 @@ def prepare_hours(
             f"{weather[0].records[0].source}: no column is headed like a temperature, humidity, wind speed, light or "
             "rain. Say which is which, as in --column temp=HEADING."
         )
-    trapped = trapped_hours(catches, sites, counts=counts, labels=labels, faults=faults) if catches else None
+    trapped = (
+        trapped_hours(catches, sites, counts=counts, labels=labels, faults=faults, unlisted=unlisted)
+        if catches
+        else None
+    )
     files = records_by_site([each for each in weather if each.sensors], sites)
     by_site = {} if trapped is None else trapped.hours.partition_by("site", as_dict=True, include_key=False)
     jobs = [
@@ -249,7 +260,7 @@ def _site_hours(job: _Job) -> tuple[pl.DataFrame, list[str], int]:
         f"{name} covered" for name in WEATHER if name in weather and name != "temp_range" and weather[name].count()
     ]
     weather = well_covered(weather, job.min_coverage).with_columns(coverage=pl.min_horizontal(shares or [0.0]))
-    wanted = job.trapped if job.trapped is not None else pl.DataFrame({"utc": _with_gaps(weather["utc"].to_numpy())})
+    wanted = job.trapped if job.trapped is not None else pl.DataFrame({"utc": with_gaps(weather["utc"].to_numpy())})
     hours = wanted.sort("utc").join(weather, on="utc", how="left", maintain_order="left")
     utc = hours["utc"].to_numpy()
     hours = hours.hstack(calendar_of(utc, place)).with_columns(
@@ -258,13 +269,6 @@ def _site_hours(job: _Job) -> tuple[pl.DataFrame, list[str], int]:
         daylight=place.elevation(utc + 30 * MINUTE) > HORIZON if job.trapped is not None else pl.lit(False),
     )
     return hours.select(pl.exclude("^.* covered$")), cautions, station.repeats
-
-
-def _with_gaps(utc: Times) -> Times:
-    """These hours and those between them, except between seasons."""
-    gaps = np.diff(utc)
-    ends = np.flatnonzero((gaps >= 2 * HOUR) & (gaps <= _LONGEST_GAP))
-    return np.sort(np.concatenate([utc, *(np.arange(utc[i] + HOUR, utc[i + 1], HOUR) for i in ends)]))
 
 
 def _cautions(hours: pl.DataFrame, suspects: pl.DataFrame, dropped: bool) -> Iterator[str]:

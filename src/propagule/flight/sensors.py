@@ -168,7 +168,8 @@ def _reading(heading: Heading, variable: str, chosen: str | None) -> tuple[tuple
         or ""
     )
     if chosen is not None:
-        return (0, 0) if name_key(chosen) in (name_key(heading.text), name) else None, unit
+        fits = name_key(chosen) in (name_key(heading.text), name)
+        return (0, 0) if fits else None, unit or _unit_among_words(heading.text, quantity)
     if parts is None:
         return None, unit
     how = heading.processing.lower() or parts["first"] or parts["how"] or ""
@@ -177,6 +178,14 @@ def _reading(heading: Heading, variable: str, chosen: str | None) -> tuple[tuple
         return None, unit
     # Of Temperature and Temperature2, the first is the main sensor.
     return (-1, 0) if name == name_key(variable) else (bool(parts["sensor"]), suits.index(how)), unit
+
+
+def _unit_among_words(heading: str, quantity: Quantity) -> str:
+    """The unit in a heading of no known form, such as "Mast 2 speed, km/h" or "Spd_kph_10"."""
+    words = re.split(r"[\s_,;:]+", heading)[1:]
+    # Before other words, these are more likely English or a sensor's letter.
+    stated = (word for word in words if word is words[-1] or word.lower() not in ("in", "c", "f", "k"))
+    return next((word for word in stated if quantity.conversion(word)), "")
 
 
 def _with_unit(sensor: Sensor, units: Mapping[str, str], source: str) -> Sensor:
@@ -201,8 +210,11 @@ def measured(values: Floats, sensor: Sensor, source: str) -> tuple[Floats, list[
     bad = (standard < quantity.limits[0]) | (standard > quantity.limits[1])
     if standard is not values:
         bad |= values <= -99
-    if sensor.variable == "rain" and _only_rises(standard[:10_000][~bad[:10_000]]):
-        cautions.append(f"{place} seldom falls, like a running total. It was added up as each record's own rain.")
+    if sensor.variable == "rain" and _only_rises(standard[:50_000][~bad[:50_000]]):
+        raise InputError(
+            f"{place} rises and seldom falls, like a running total. Give each record's own rain, or leave the column "
+            "out with --column rain=none."
+        )
     if conversion is None:
         _check_unstated(values, sensor, place)
         if sensor.unit:
@@ -218,8 +230,9 @@ def measured(values: Floats, sensor: Sensor, source: str) -> tuple[Floats, list[
 
 
 def _only_rises(rain: Floats) -> bool:
-    changes = np.diff(rain)
-    return bool((rain > 0).sum() > 0.5 * len(rain) and (changes > 0).sum() > 5 + 5 * (changes < 0).sum())
+    """Showers ease as often as they build. A total falls only to nothing, when it is reset."""
+    changes = np.diff(rain)[(rain[:-1] > 0) & (rain[1:] > 0)]
+    return bool((changes > 0).sum() > 10 + 5 * (changes < 0).sum())
 
 
 def _check_unstated(values: Floats, sensor: Sensor, place: str) -> None:

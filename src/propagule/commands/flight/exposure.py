@@ -9,7 +9,7 @@ from pydantic import Field
 
 from propagule.commands.base import Command, Output
 from propagule.commands.flight.species import combined
-from propagule.commands.flight.weather import WeatherSettings, predictor_hours
+from propagule.commands.flight.weather import WeatherSettings, dates_alone, predictor_hours
 from propagule.commands.settings import Argument, Listed, Named, Seed
 from propagule.errors import InputError
 
@@ -98,15 +98,15 @@ def _read_consignments(settings: Exposure) -> tuple[Table, dict[str, Written]]:
     columns = [
         Column("consignment", required=False, aliases=("lot", "id")),
         Column("site", required=False, gaps=False, aliases=("place",)),
-        *(Column(name, "datetime", required=False) for name in STARTS),
-        Column("shipped", "datetime"),
+        *(
+            Column(name, "datetime", required=name == "shipped", aliases=(f"time {name}", f"date {name}"))
+            for name in (*STARTS, "shipped")
+        ),
     ]
     table = read_table(settings.consignments, columns, settings.reading)
 
     def written(name: str) -> Written:
-        clock, cells = table.frame[name], table.cells[table.headings[name]].cast(str)
-        date_only = (clock == clock.dt.truncate("1d")) & ~cells.str.contains(r"(?i)[t ]\d{1,2}[:.]\d\d(\D|$)")
-        return Written(clock, table.utc_offsets.get(name), date_only.fill_null(False).to_numpy())
+        return Written(table.frame[name], table.utc_offsets.get(name), dates_alone(table, name).to_numpy())
 
     return table, {name: written(name) for name in (*STARTS, "shipped") if name in table.headings}
 

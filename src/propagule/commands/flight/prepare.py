@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from propagule.commands.base import Command, Output
-from propagule.commands.flight.weather import WeatherFileSettings, read_sites
+from propagule.commands.flight.weather import WeatherFileSettings, dates_alone, read_sites
 from propagule.commands.settings import Listed, Workers
+from propagule.errors import InputError
 from propagule.text import counted, listing, name_key
 
 if TYPE_CHECKING:
@@ -31,9 +33,15 @@ class Prepare(WeatherFileSettings):
     sites: Path = Field(description="Table with site, latitude, longitude and tz, such as Pacific/Auckland.")
     catches: Path | None = Field(
         None,
-        description="Table with site, hour_start, a column of counts for each species, and perhaps trap and fault.",
+        description="Table with site, hour_start, a column of counts for each species, and perhaps hour_end, trap "
+        "and fault.",
     )
     counts: Listed[str] = Field((), description="The catches' columns of counts. By default, all that hold numbers.")
+    unlisted: Literal["untrapped", "zero"] | None = Field(
+        None,
+        description="What the hours between a trap's rows were: untrapped, or zero if only catches are listed. By "
+        "default they were untrapped, and you are asked if that looks doubtful.",
+    )
     faults: Path | None = Field(None, description="Table with the site, start and end of each trap fault.")
     season_start: str = Field(
         "01-01",
@@ -49,7 +57,7 @@ class Prepare(WeatherFileSettings):
 
 
 def prepare(settings: Prepare) -> Output:
-    from propagule.files.tables import Column, read_table
+    from propagule.files.tables import Column
     from propagule.files.weather import read_weather, weather_files
     from propagule.flight.preparation import prepare_hours
     from propagule.parallel import run_jobs, sent_to
@@ -58,10 +66,7 @@ def prepare(settings: Prepare) -> Output:
     catches, counts, cautions = (
         (None, [*settings.counts], []) if settings.catches is None else _catches(settings.catches, settings)
     )
-    faults = None
-    if settings.faults is not None:
-        columns = [Column("site", required=False), *(Column(end, "datetime", gaps=False) for end in ("start", "end"))]
-        faults = _trap_log(read_table(settings.faults, columns, settings.reading))
+    faults = None if settings.faults is None else _faults(settings.faults, settings)
     others = {path.resolve() for path in (settings.sites, settings.catches, settings.faults) if path}
     files = [
         path for path in weather_files(settings.weather) if path in settings.weather or path.resolve() not in others
@@ -71,7 +76,7 @@ def prepare(settings: Prepare) -> Output:
     with sent_to(None):
         weather = run_jobs(read, files, workers=settings.workers, label="Weather files")
     settings.check_found(weather)
-    chosen = settings.model_dump(include={"keep", "season_start", "min_coverage", "drop_suspects"})
+    chosen = settings.model_dump(include={"keep", "unlisted", "season_start", "min_coverage", "drop_suspects"})
     prepared = prepare_hours(weather, sites, catches, counts=counts, faults=faults, workers=settings.workers, **chosen)
 
     def report() -> Report:
@@ -108,7 +113,8 @@ def _catches(path: Path, settings: Prepare) -> tuple[TrapLog, list[str], list[st
 
     columns = [
         Column("site", required=False, gaps=False),
-        Column("hour_start", "datetime", gaps=False, aliases=("time", "datetime", "timestamp")),
+        Column("hour_start", "datetime", gaps=False, aliases=("start", "start_time", "time", "datetime", "timestamp")),
+        Column("hour_end", "datetime", required=False, gaps=False, aliases=("end", "end_time", "emptied")),
         Column("trap", required=False, aliases=("trap_id",)),
         Column("fault", required=False, aliases=("trap_fault", "faulty")),
         *(Column(name, required=False) for name in settings.keep),
@@ -123,13 +129,27 @@ def _catches(path: Path, settings: Prepare) -> tuple[TrapLog, list[str], list[st
             heading for heading in table.unused if numeric[heading][0] > 0.5 and not heading.startswith("column ")
         ]
     table = read_table(path, [*columns, *(Column(name, "integer", minimum=0) for name in counts)], settings.reading)
+    if any(name_key(name) == "species" and table.cells[name].drop_nulls().n_unique() > 1 for name in table.unused):
+        raise InputError(f"{table.source} has several species in one column. Give each a column of counts of its own.")
     if table.unused:
         cautions.append(
             f'{table.source}: these columns were not used: {listing(table.unused)}. Trap faults go in a column "fault".'
         )
-    if name_key(heading := table.headings["hour_start"]) != "hourstart":
+    if "start" not in name_key(heading := table.headings["hour_start"]):
         cautions.append(f'{table.source}: "{heading}" was taken as the start of each hour of trapping, not its end.')
     return _trap_log(table), counts, cautions
+
+
+def _faults(path: Path, settings: Prepare) -> TrapLog:
+    import polars as pl
+
+    from propagule.files.tables import Column, read_table
+
+    columns = [Column("site", required=False), *(Column(end, "datetime", gaps=False) for end in ("start", "end"))]
+    table = read_table(path, columns, settings.reading)
+    # A fault that ends on a date may have lasted all that day.
+    ends = pl.col("end") + pl.duration(days=dates_alone(table, "end").cast(pl.Int64))
+    return _trap_log(replace(table, frame=table.frame.with_columns(ends)))
 
 
 def _trap_log(table: Table) -> TrapLog:

@@ -15,6 +15,8 @@ from propagule.errors import InputError, refuse
 from propagule.text import listing, name_key
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from propagule.files.tables import Column, Table
     from propagule.files.weather_layout import Wanted
     from propagule.flight import FlightModel
@@ -117,6 +119,13 @@ def read_sites(path: Path, settings: WeatherFileSettings, traits: Sequence[Colum
     if settings.weather_tz is not None:
         Zone.named(settings.weather_tz)
     return sites_of(table.frame, weather_tz=settings.weather_tz, where=table.where)
+
+
+def dates_alone(table: Table, name: str) -> pl.Series:
+    """Which cells of a column of times are a date without a time of day."""
+    clock, cells = table.frame[name], table.cells[table.headings[name]].cast(str)
+    timed = cells.str.contains(r"(?i)[t ]\d{1,2}[:.]\d\d(\D|$)")
+    return ((clock == clock.dt.truncate("1d")) & ~timed).fill_null(False)
 
 
 def predictor_hours(path: Path, models: Sequence[FlightModel], settings: WeatherSettings) -> PredictorHours:
