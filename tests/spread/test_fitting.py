@@ -44,10 +44,17 @@ def listed_five():
 
 @pytest.mark.parametrize(
     ("case", "moves"),
-    [(surveyed_five, "history"), (surveyed_five, "thresholds"), (listed_five, "history"), (listed_five, "thresholds")],
+    [
+        (surveyed_five, "frozen traffic"),
+        (listed_five, "history"),
+        (surveyed_five, "thresholds"),
+        (listed_five, "thresholds"),
+    ],
 )
 def test_each_kind_of_move_alone_gives_the_posterior_found_by_enumeration(case, moves, monkeypatch):
-    if moves == "history":
+    if moves == "frozen traffic":
+        monkeypatch.setattr(chain, "FEW_SITES", 0)
+    if moves != "thresholds":
         monkeypatch.setattr(chain, "_move_together", lambda point, year, *_: (point, year))
     else:
         monkeypatch.setattr(chain, "_move_history", lambda point, outcome, *_: (point, outcome.year))

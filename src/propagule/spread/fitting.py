@@ -123,7 +123,7 @@ class Run:
         diagnostics = {name: _diagnose(x[..., k], max(float(shrinkage[k]), 0.0)) for k, name in enumerate(space.names)}
         if np.ptp(chains["n_invaded"]):
             diagnostics["n_invaded"] = _diagnose(chains["n_invaded"], None)
-        by_round = [np.mean([trace.p_invaded for trace in traces], axis=0) for traces in self.rounds]
+        by_round = [np.array([trace.p_invaded for trace in traces]).mean(axis=0) for traces in self.rounds]
         p_invaded = np.average(by_round, axis=0, weights=self._lengths()).clip(0, 1)
         p_invaded[target.records.detected] = 1
         histories, draws = self._histories()

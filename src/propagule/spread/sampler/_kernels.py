@@ -68,6 +68,28 @@ def _effect(pressure: float, change: float, c: float, invaded: bool) -> float:
     return _log_chance(after) - _log_chance(before) if invaded else before - after
 
 
+@helper
+def _spread_everywhere(
+    site: int,
+    shares: Floats,
+    per_traffic: Floats,
+    index: Ints,
+    ring: Ints,
+    kernel: Floats,
+    by_traffic: Floats,
+    by_local: Floats,
+) -> None:
+    """What one site adds to every other site's distant pressure, and to its K."""
+    for other in range(len(per_traffic)):
+        by_traffic[other] = by_local[other] = 0.0
+    for row in shares:
+        for other in range(len(row)):
+            by_traffic[other] += row[site] * row[other] * per_traffic[other]
+    by_traffic[site] = 0.0
+    for k in range(index.shape[1]):
+        by_local[index[site, k]] = kernel[ring[site, k]]
+
+
 @Kernel
 def sweep(
     sites: Ints,
@@ -83,16 +105,21 @@ def sweep(
     index: Ints,
     ring: Ints,
     kernel: Floats,
+    shares: Floats,
+    per_traffic: Floats,
     scratch: Floats,
 ) -> float:
-    """Update each site's year in turn, in a model whose `distant` pressure (traffic and background) is frozen.
+    """Update each site's year in turn.
 
-    A year is proposed from the site's own hazards and records, and accepted on what it does to its neighbours.
+    A year is proposed from the site's own hazards and records, and accepted on what it does to other sites.
+    The `distant` pressure (traffic, background) follows `shares` (M = shares' shares); with none, it is frozen.
     No year is proposed much less often than in `occupancy`: the unseen founder of a colony has a tiny hazard itself.
     Updates `year` and `local`, and returns the change in that model's log density of the history.
     """
     n_years = len(distant)
-    log_density, own, offered = scratch[0], scratch[1], scratch[2]
+    log_density, own, offered, by_traffic, by_local = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    everywhere = len(shares) > 0
+    reach = len(year) if everywhere else index.shape[1]
     change = 0.0
     for turn in range(len(sites)):
         site = sites[turn]
@@ -128,21 +155,27 @@ def sweep(
         if new == old:
             continue
         sign, early, late = (1.0, new, old) if new < old else (-1.0, old, new)
+        if everywhere:
+            _spread_everywhere(site, shares, per_traffic, index, ring, kernel, by_traffic, by_local)
+        else:
+            for k in range(reach):
+                by_local[k] = kernel[ring[site, k]]
         effect = 0.0
         for t in range(early, min(late, n_years)):
-            for k in range(index.shape[1]):
-                other, sent = index[site, k], kernel[ring[site, k]]
-                if year[other] > t and sent > 0:
+            for k in range(reach):
+                other = k if everywhere else index[site, k]
+                if year[other] > t and by_local[k] + by_traffic[k] > 0:
                     pressure = distant[t, other] + per_local[other] * local[t, other]
-                    more = per_local[other] * max(sign * sent, -local[t, other])
+                    more = sign * by_traffic[k] + per_local[other] * max(sign * by_local[k], -local[t, other])
                     effect += _effect(pressure, more, c, year[other] == t + 1)
         if math.log(uniforms[turn, 1]) < effect + math.log(own[new] / offered[new] * (offered[old] / own[old])):
             year[site] = new
             change += effect + log_density[new] - log_density[old]
             for t in range(early, min(late, n_years)):
-                for k in range(index.shape[1]):
-                    other = index[site, k]
-                    local[t, other] = max(local[t, other] + sign * kernel[ring[site, k]], 0.0)
+                for k in range(reach):
+                    other = k if everywhere else index[site, k]
+                    local[t, other] = max(local[t, other] + sign * by_local[k], 0.0)
+                    distant[t, other] = max(distant[t, other] + sign * by_traffic[k], LEAST_PRESSURE)
     return change
 
 

@@ -16,6 +16,8 @@ from propagule.spread.sampler.target import Point, Target
 
 MOST_BLOCKS = 6
 SWEEPS = 4
+# Up to these, following traffic site by site is cheaper than refusing whole blocks.
+FEW_SITES, FEW_ROUTES = 600, 50_000
 PARAMETER_MOVES_PER_REDRAW = 5
 
 
@@ -110,10 +112,12 @@ def _move_history(
     movable = np.flatnonzero(point.target.records.first_seen > 1)
     # Now and then the blocks are far smaller, which frees a chain from a history that the stand-in fits badly.
     n_blocks = max(round((4 if rng.random() < 0.1 else 1) / tuning.steps["block"]), 1)
+    few = len(outcome.year) <= FEW_SITES and point.dynamics.traffic.access.size <= FEW_ROUTES
+    n_blocks = 1 if few else n_blocks
     block_of = rng.integers(n_blocks, size=len(movable))
     for block in range(min(n_blocks, MOST_BLOCKS)):
         sites = movable[block_of == block]
-        frozen = moves.frozen_traffic(point, outcome.year, sites, tuning.guide)
+        frozen = None if few else moves.frozen_traffic(point, outcome.year, sites, tuning.guide)
         for _ in range(1 if tuning.sparse else max(SWEEPS // n_blocks, 1)):
             outcome, chance = moves.move_block(outcome, point, sites, frozen, tuning.guide, rng)
             trace.chances["block"].append(chance)

@@ -73,15 +73,20 @@ def move_given_history(
 
 
 def move_block(
-    current: Outcome, point: Point, sites: Ints, frozen: Floats, guide: Guide, rng: np.random.Generator
+    current: Outcome, point: Point, sites: Ints, frozen: Floats | None, guide: Guide, rng: np.random.Generator
 ) -> tuple[Outcome, float]:
     """Redraw the years of some sites, given the parameters.
 
     The sites are swept in a stand-in model: local dispersal is exact, but traffic is `frozen_traffic`. The stand-in
     does not depend on their years and the sweep is reversible, so one Metropolis-Hastings step against the true
-    model makes the move exact.
+    model makes the move exact. Without `frozen`, traffic is followed exactly too, at a cost that suits few sites.
     """
     dynamics, target = point.dynamics, point.target
+    shares = np.empty((0, 0))
+    if frozen is None:
+        shares = np.ascontiguousarray((dynamics.traffic.shares() * np.sqrt(dynamics.traffic.travellers)).T)
+        occupied = (current.year <= np.arange(target.n_years)[:, None]).astype(float)
+        frozen = np.maximum(occupied @ shares.T @ shares - occupied * (shares**2).sum(axis=0), 0)
     distant = frozen * dynamics.per_traffic
     distant += max(dynamics.background, _kernels.LEAST_PRESSURE)
     year, local = current.year.copy(), current.local.copy()
@@ -98,7 +103,9 @@ def move_block(
         float(dynamics.c),
         *target.neighbours,
         point.kernel,
-        np.empty((3, target.n_years + 2)),
+        shares,
+        dynamics.per_traffic,
+        np.zeros((5, len(year) + target.n_years + 2)),
     )
     if np.array_equal(year, current.year):
         return current, 1.0
