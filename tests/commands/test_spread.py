@@ -227,6 +227,7 @@ def test_a_backtest_scores_the_later_detections(here):
         ({}, FIT.replace("--surveys", "--detections"), "Give the file as --surveys"),
         ({}, FIT.replace("surveys.csv", "surveys.csv,./surveys.csv"), "given twice"),
         ({}, FIT.replace("--surveys surveys.csv", ""), "There are no records"),
+        ({}, f"{FIT} --size site_id", "holds ids"),
         ({}, f"{FIT} --start 2005", "Set --start to 2010"),
         ({}, f"{FIT} --prior d=wide", "Give a number, uniform"),
         ({"r": pl.DataFrame({"origin_id": "A", "site_id": "000", "km": 3})}, f"{FIT} --road-distances r.csv", "479 of"),

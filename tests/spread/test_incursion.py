@@ -32,6 +32,11 @@ def test_the_local_share_is_that_of_the_pressure():
     assert no_traffic.sum() == pytest.approx(0.3 * 0.5, rel=1e-5)
 
 
+def test_spread_can_be_by_travellers_alone():
+    incursion = spread.simulate(LANDSCAPE, ENTRY, year=2030, ranges=RATE | {"local_share": (0, 0)}, draws=1)
+    assert incursion.dynamics(0).hazard(np.eye(SITES)[0], passing=0).sum() < 1e-9
+
+
 def test_entries_follow_their_chances():
     incursion = spread.simulate(LANDSCAPE, ENTRY, year=2030, ranges=RATE, draws=400)
     assert incursion.p_invaded[:3].tolist() == [0.75, 0.25, 0]

@@ -89,4 +89,4 @@ def test_arviz_opens_the_draws_and_finds_the_same_r_hat(fit, tmp_path):
     opened = arviz.from_netcdf(str(tmp_path / "draws.nc"))
     np.testing.assert_array_equal(opened.posterior["b"].sel(covariate="Ca/Mg é"), fit.chains["b_Ca/Mg é"])
     assert float(arviz.rhat(opened)["b0"]) == pytest.approx(fit.diagnostics["b0"].r_hat)
-    assert float(opened.prior["d"].mean()) == pytest.approx(2, abs=0.08)  # 3 standard errors of uniform(0, 4)
+    assert float(opened.prior["b0"].mean()) == pytest.approx(fit.priors["b0"].a, abs=0.2)  # over 3 standard errors

@@ -13,6 +13,7 @@ import polars as pl
 
 from propagule.arrays import Flags, Floats
 from propagule.errors import InputError, refuse
+from propagule.files.survey_results import FOUND, NOT_FOUND
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 from propagule.riskmap.nodata import undeclared_nodata
 from propagule.spread.landscape import MOST_ROUTES, Landscape
@@ -26,7 +27,6 @@ _POSITIONS = (
     Column("latitude", "number", required=False, aliases=("lat",), minimum=-90, maximum=90),
 )
 _SITE, _ORIGIN = Column("site_id", gaps=False), Column("origin_id", gaps=False)
-_FOUND, _NOT_FOUND = ("yes", "y", "true", "present", "positive"), ("no", "n", "false", "absent", "negative")
 _LONGEST_SILENCE = 15
 """Years without any record before the last one, past which that one looks like a slip of the keyboard."""
 
@@ -65,6 +65,8 @@ class Term:
 def numbers(table: Table, name: str) -> Floats:
     """A declared column, under any spelling of its name, with NaN in the gaps."""
     declared = next(each for each in table.frame.columns if name_key(each) == name_key(name))
+    if not table.frame[declared].dtype.is_numeric():
+        raise InputError(f'{table.source}: column "{name}" holds ids. Name a column of numbers.')
     return table.frame[declared].cast(pl.Float64).to_numpy()
 
 
@@ -194,13 +196,13 @@ def _year(name: str, *aliases: str) -> Column:
 
 
 def _outcome(*, required: bool) -> Column:
-    return Column("detected", "integer", required=required, states=(*_FOUND, *_NOT_FOUND), minimum=0)
+    return Column("detected", "integer", required=required, states=(*FOUND, *NOT_FOUND), minimum=0)
 
 
 def _found(table: Table) -> pl.Series:
     """Whether each row has a find; null where it does not say."""
     counts = table.frame["detected"] > 0
-    return counts.fill_null(table.words["detected"].is_in(_FOUND)) if "detected" in table.words else counts
+    return counts.fill_null(table.words["detected"].is_in(FOUND)) if "detected" in table.words else counts
 
 
 def _read_list(

@@ -99,7 +99,7 @@ def vmapp(
     if not 1 <= curves <= repeats:
         raise InputError(f"curves is {curves}. Give a number from 1 to that of the repeats, {repeats}.")
     rng = np.random.default_rng(seed)
-    centres = chance(_BAND * np.arange(-_FURTHEST_BAND, _FURTHEST_BAND + 1))
+    centres = chance(_BAND * np.arange(-_FURTHEST_BAND, _FURTHEST_BAND + 1, dtype=np.float64))
     signs, counts = np.zeros((2, repeats)), np.zeros((3, curves, len(centres)))
     for repeat in range(repeats):
         p = vectors[rng.integers(len(vectors))]

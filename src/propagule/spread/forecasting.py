@@ -176,7 +176,7 @@ def _futures(source: Source, n_years: int, looks: Looks | None, seed: int, draws
 
 def _found(detection: float, looks: Looks | None, yearly: bool, arrived: Floats) -> Floats:
     """The chance of detection by each year, from that of invasion in each. The looks of row 0 are past."""
-    found = arrived.cumsum(axis=0)
+    found: Floats = arrived.cumsum(axis=0)
     found[0] = 0
     if looks is None and not yearly:
         return detection * found

@@ -56,6 +56,8 @@ _ALLOWED: dict[str, Range] = {
 _ON_LOG_SCALE = ("new_sites", "s")
 _MODEL = Model(background=False, drift=0)
 _TYPICAL_SOURCES = 12
+# Stands for a share of zero, since the model works with logarithms.
+_NEGLIGIBLE = 1e-12
 _DRAWS_A_JOB = 25
 
 
@@ -212,7 +214,8 @@ def _origin(kind: str, span: Range) -> str:
 
 
 def _draw(name: str, span: Range, rng: np.random.Generator, draws: int) -> Floats:
-    return np.exp(rng.uniform(*np.log(span), draws)) if name in _ON_LOG_SCALE else rng.uniform(*span, draws)
+    (low, high), place = span, rng.random(draws)
+    return np.asarray(low * (high / low) ** place if name in _ON_LOG_SCALE else low + (high - low) * place)
 
 
 def _columns(batches: list[list[dict[str, float]]]) -> dict[str, Floats]:
@@ -269,8 +272,8 @@ def _calibrate(
         by_traffic, by_hops, local = (shares @ carried).sum(), (shares @ hops).sum(), values["local_share"]
         if not by_traffic > 0:
             raise InputError("No traffic links the entry sites with a suitable site. Check the trips and suitability.")
-        q_ref, kappa = by_traffic / max(1 - local, 1e-9), local / by_hops if by_hops else 0.0
-        total = (shares @ (carried / q_ref + kappa * hops) ** values["c"]).sum()
+        q_ref, per_hop = by_traffic / max(1 - local, _NEGLIGIBLE), max(local, _NEGLIGIBLE) / (by_hops or 1.0)
+        total, kappa = (shares @ (carried / q_ref + per_hop * hops) ** values["c"]).sum(), per_hop ** values["c"]
         rows.append({"b0": math.log(values["new_sites"] / total), "kappa": kappa, "log_q_ref": math.log(q_ref)})
     return rows
 

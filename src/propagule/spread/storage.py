@@ -166,7 +166,7 @@ def _rebuilt(header: _Header, arrays: Mapping[str, Any]) -> Source:
             name: Diagnostic(each["r_hat"] or np.inf, each["ess_bulk"] or 0, each["ess_tail"] or 0, each["shrinkage"])
             for name, each in fitted.diagnostics.items()
         }
-        more = {"diagnostics": diagnostics, "iterations": fitted.iterations}
+        more: dict[str, Any] = {"diagnostics": diagnostics, "iterations": fitted.iterations}
         return Fit(landscape, records, fitted.model, parameters, **held(_FIT_ARRAYS) | more)
     if (assumed := header.assumed) is None:
         raise ValueError("it is neither fitted nor assumed")

@@ -96,12 +96,8 @@ def simulate(settings: Simulate) -> Output:
     weights = [Column(settings.entry_column, "number", gaps=False, minimum=0)] if settings.entry_column else []
     ground = read_region(settings, covariates=None, others=weights)
     check_horizon(settings.start, settings.to, ground.landscape.n_sites)
-    like, files = None, ()
-    if settings.like:
-        like, _, files = open_source(settings.like, allow_unconverged=settings.allow_unconverged)
-        if not isinstance(like, spread.Fit):
-            raise InputError(f"--like {settings.like} is itself a simulation. Give a folder from `spread fit`.")
-        ground.notes.extend(f"About the other pest: {caution}" for caution in source_cautions(like))
+    like, files = _other_pest(settings)
+    ground.notes.extend(f"About the other pest: {caution}" for caution in (source_cautions(like) if like else ()))
     if ground.suitability and (gaps := int(ground.suitability.gaps.sum())):
         ground.notes.append(f"Sites where the map has no value, taken as average sites: {gaps:,}.")
     run = settings.model_dump(include={"draws", "seed", "workers"})
@@ -124,6 +120,17 @@ def simulate(settings: Simulate) -> Output:
         files={**output.files, HEADER_FILE: lambda path: spread.save(incursion, path.parent, places=ground.places)},
         inputs=files,
     )
+
+
+def _other_pest(settings: Simulate) -> tuple[spread.Fit | None, tuple[Path, ...]]:
+    from propagule.spread import Fit
+
+    if settings.like is None:
+        return None, ()
+    like, _, files = open_source(settings.like, allow_unconverged=settings.allow_unconverged)
+    if not isinstance(like, Fit):
+        raise InputError(f"--like {settings.like} is itself a simulation. Give a folder from `spread fit`.")
+    return like, files
 
 
 def _entry(settings: Simulate, ground: Ground) -> Floats:

@@ -128,8 +128,9 @@ def read_region(settings: Region, *, covariates: Sequence[str] | None, others: S
 
     terms = [tables.Term.parse(text) for text in covariates or ()]
     columns = [*others, *(Column(term.column, "number") for term in terms)]
-    sizes = {"size": settings.size, "size_offset": settings.size_offset}
-    sites = tables.read_sites(settings.sites, settings.reading, **sizes, others=columns)
+    sites = tables.read_sites(
+        settings.sites, settings.reading, size=settings.size, size_offset=settings.size_offset, others=columns
+    )
     origins = tables.read_origins(settings.origins, settings.reading, travellers=settings.travellers)
     straight = not (settings.trips or settings.road_distances)
     axes = tables.shared_axes([sites, origins] if straight else [sites])

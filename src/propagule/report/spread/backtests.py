@@ -67,7 +67,7 @@ def _scores_table(test: Backtest) -> Table:
             "Log loss": row["log_loss"],
             "Finds expected": row["expected"],
             "Model's gain in Brier": (
-                f"{row['brier_gain_low']:.2g} to {row['brier_gain_high']:.2g}" if row["method"] != MODEL else None
+                f"{row['brier_gain_low']:+.4f} to {row['brier_gain_high']:+.4f}" if row["method"] != MODEL else None
             ),
         }
         for row in test.to_frame().to_dicts()

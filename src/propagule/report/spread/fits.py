@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from propagule.arrays import Floats
-from propagule.report.charts import BLUE, GREY, INK, PALE, VERMILION, main_figure, new_figure, styled
+from propagule.report.charts import BLUE, GREY, INK, VERMILION, main_figure, new_figure, styled
 from propagule.report.page import Block, Chart, Report, Table
 from propagule.report.spread.maps import chance_maps
 from propagule.spread.exporting import prior_draws
@@ -69,11 +69,11 @@ def parameter_figure(fit: Fit) -> Figure:
 def _densities(axes: Axes, prior: Floats, posterior: Floats, *, log: bool) -> None:
     prior, posterior = (np.log(prior), np.log(posterior)) if log else (prior, posterior)
     ends = [np.quantile(draws, [0.005, 0.995]) for draws in (prior, posterior)]
-    looks = ({"color": PALE, "edgecolor": GREY, "label": "Prior"}, {"color": BLUE, "alpha": 0.75, "label": "Posterior"})
-    for draws, span, look in zip((prior, posterior), ends, looks, strict=True):
+    for draws, span, colour, label in (prior, ends[0], GREY, "Prior"), (posterior, ends[1], BLUE, "Posterior"):
         heights, edges = np.histogram(draws, 20, tuple(span), density=True)
-        colour = look.pop("color")
-        axes.stairs(heights, np.exp(edges) if log else edges, fill=True, facecolor=colour, linewidth=0.6, **look)
+        # Each is drawn to the same height, or a sharp posterior would flatten its prior out of sight.
+        edges, alpha = np.exp(edges) if log else edges, 0.3 if draws is prior else 0.8
+        axes.stairs(heights / heights.max(), edges, fill=True, color=colour, alpha=alpha, label=label)
     if log:
         axes.set_xscale("log")
         ticks = np.exp(np.linspace(np.min(ends), np.max(ends), 7)[1::2])
@@ -167,7 +167,11 @@ def fit_report(fit: Fit, places: Places) -> Report:
     parameters: list[Block] = [_parameter_table(fit)]
     if prior_draws(fit):
         vague = f" The data say little about {listing(fit.uninformed)}." * bool(fit.uninformed)
-        parameters.append(Chart(parameter_figure(fit), f"What was believed before the data, and after.{vague}"))
+        parameters.append(
+            Chart(
+                parameter_figure(fit), f"What was believed before the data and after, each drawn to one height.{vague}"
+            )
+        )
     return Report(
         f"Spread from {records.start} to {records.until}",
         {

@@ -77,15 +77,14 @@ def chance_maps(
 ) -> Figure:
     """A panel for each title, with the likeliest sites on top and NaN left out. `known` may have a row a panel."""
     drawn, norm = site_panels(landscape, list(chances), places), BoundaryNorm(CHANCE_EDGES, _COLOURS.N)
+    x, y = drawn.xy.T
     marks = np.broadcast_to(known, (len(chances), landscape.n_sites))
     for axes, p, marked in zip(drawn.panels, chances.values(), marks, strict=True):
         order = np.argsort(p, kind="stable")
         order = order[~marked[order] & ~np.isnan(p[order])]
         sizes = drawn.dot * np.where(p[order] < CHANCE_EDGES[1], 0.7, 1 + 1.5 * np.sqrt(p[order]))
-        axes.scatter(*drawn.xy[order].T, sizes, p[order], cmap=_COLOURS, norm=norm, linewidths=0, rasterized=True)
-        axes.scatter(
-            *drawn.xy[marked].T, 1.5 * drawn.dot + 2, BLUE, marker="^", linewidths=0, zorder=2, rasterized=True
-        )
+        axes.scatter(x[order], y[order], sizes, p[order], cmap=_COLOURS, norm=norm, linewidths=0, rasterized=True)
+        axes.scatter(x[marked], y[marked], 1.5 * drawn.dot + 5, BLUE, marker="^", linewidths=0, rasterized=True)
     bar = drawn.figure.colorbar(
         ScalarMappable(norm, _COLOURS), ax=drawn.panels, location="bottom", shrink=0.8, aspect=35, pad=0.02, label=label
     )
