@@ -157,12 +157,12 @@ def test_scenarios_from_a_spreadsheet(run):
 
 
 def test_stations_can_be_priced_as_a_scenario(run):
-    summary = run(f"spread stations {FIT} --budget 50 --cost 10 --effectiveness 0.8 --draws 80 --out st")
-    assert (summary["stations"], summary["cost"], charts("st")) == (5, 50, 2)
+    summary = run(f"spread stations {FIT} --budget 100 --cost 10 --effectiveness 0.8 --out st")
+    assert (summary["stations"], summary["cost"], charts("st")) == (10, 100, 2)
     assert table("st/comparison.csv")["invasions_avoided"].arg_max() == 0
-    priced = run(f"spread scenarios {FIT} st/scenario.csv --loss 1 --years 1 --discount-rate 0 --draws 80")
+    priced = run(f"spread scenarios {FIT} st/scenario.csv --loss 1 --years 1 --discount-rate 0 --draws 400")
     nothing, stations = (priced["scenarios"][name] for name in ("do nothing", "inspection stations"))
-    assert stations["cost"] == 50
+    assert stations["cost"] == 100
     # The stations were judged on half of these draws.
     assert nothing["expected_loss"] - stations["expected_loss"] == pytest.approx(summary["invasions_avoided"], rel=0.3)
 

@@ -42,10 +42,11 @@ def read_scenarios(
     origins = _places(landscape.origin_ids, ())
     passing: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     names: dict[str, str] = {}
-    faults = []
+    spelled, faults = [], []
     for index, row in enumerate(frame.iter_rows(named=True)):
         places = origins if row["action"] == "traffic_cut" else sites
-        name = names.setdefault(name_key(row["scenario"]), row["scenario"])
+        name = names.setdefault(name_key(row["scenario"]).rstrip(".,;"), row["scenario"])
+        spelled.append(name)
         try:
             chosen = _chosen(row["where"], places, "origin" if places is origins else "site or zone")
         except InputError as error:
@@ -54,7 +55,7 @@ def read_scenarios(
         if row["effect"] > 1:
             faults.append(f"{table.where(index, 'effect')}: {row['effect']:g} is above 1. Write 80% as 0.8 or 80%.")
         passing[name].setdefault(row["action"], np.ones(len(places["all"][0])))[chosen] *= 1 - row["effect"]
-    frame = frame.with_columns(scenario=pl.Series([names[name_key(each)] for each in frame["scenario"]]))
+    frame = frame.with_columns(scenario=pl.Series(spelled))
     paid = {name: rows.select(costs) for (name,), rows in frame.group_by("scenario", maintain_order=True)}
     if unpriced := [f'"{name}"' for name, rows in paid.items() if not any(column.count() for column in rows)]:
         faults.append(f"{table.source} gives no cost for {listing(unpriced)}. Enter one, or 0 if it is free.")

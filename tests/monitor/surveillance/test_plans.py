@@ -158,6 +158,7 @@ def test_a_sheet_gives_the_plans_confidence_when_full_and_never_too_much_when_no
         ({"visit_cost": [1, 0, 1]}, "Searching 2 costs nothing"),
         ({"unit_cost": [1, 1]}, "one for each of the 3 sites"),
         ({"known": True}, "nothing to plan"),
+        ({"zones": ["North", "north", "b"]}, "look like one"),
         ({"zones": ["a"]}, "a zone for each"),
         ({"max_units": 10**7}, "past the limit"),
         ({"weeks": monitor.Weeks(MONDAYS, np.array([[[1, np.nan, 1]]]))}, "no gaps"),

@@ -6,10 +6,9 @@ import heapq
 
 import numpy as np
 
+from propagule.amounts import ROUNDING
 from propagule.arrays import Flags, Floats, Ints, ratio
 
-ROUNDING = 1 + 1e-12
-"""Three units at 0.1 must fit a budget of 0.3."""
 _MOST_STATES = 2000
 _MOST_DOUBTFUL = 400
 _PRIOR_DRAWS = 10

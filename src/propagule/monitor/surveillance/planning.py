@@ -7,15 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from propagule.amounts import ROUNDING, per_site
 from propagule.arrays import Flags, Floats, Ints
 from propagule.errors import InputError
-from propagule.monitor.surveillance.allocation import ROUNDING, ZoneCover, most_value, most_zones
+from propagule.monitor.surveillance.allocation import ZoneCover, most_value, most_zones
 from propagule.monitor.surveillance.assessment import Assessment, Draws, Search
 from propagule.monitor.surveillance.effort import Effort
 from propagule.monitor.surveillance.plan import EQUAL, LARGEST, Aim, Strategy, SurveillancePlan
 from propagule.monitor.surveillance.weeks import Weeks
 from propagule.monitor.surveys.detection import check_proportion, check_units
-from propagule.monitor.surveys.over_time import WHOLE_AREA
+from propagule.monitor.surveys.over_time import WHOLE_AREA, refuse_lookalikes
 from propagule.text import listing
 
 FEWEST_DRAWS = 200
@@ -91,17 +92,17 @@ def surveillance_plan(
         raise InputError(f'The aim is "{aim}". Choose finds or freedom.')
     check_proportion("The chance that the pest is present", p_present, one=True)
     effort = _effort(ids, visit_cost, unit_cost, sensitivity, weeks, stations, max_units, max_visits, detectable)
-    is_known = _per_site("known", known, ids, most=1) > 0
-    open_sites = np.flatnonzero((_per_site("accessible", accessible, ids, most=1) > 0) & ~is_known)
+    is_known = per_site("known", known, ids, most=1) > 0
+    open_sites = np.flatnonzero((per_site("accessible", accessible, ids, most=1) > 0) & ~is_known)
     _check_budget(budget, effort, open_sites)
     names, zone = _zones(zones, draws.shape)
     choosing, judging = np.split(draws & ~is_known, [len(draws) // 2])
 
-    chances = choosing.mean(axis=0) if p_invaded is None else _per_site("chance of invasion", p_invaded, ids, most=1)
+    chances = choosing.mean(axis=0) if p_invaded is None else per_site("chance of invasion", p_invaded, ids, most=1)
     units, shortfall = _choose(choosing, chances, open_sites, zone, effort, budget, aim)
     searches = {EQUAL: _equal_effort(open_sites, effort, budget)}
     if sizes is not None:
-        largest = open_sites[np.argsort(-_per_site("size", sizes, ids)[open_sites], kind="stable")]
+        largest = open_sites[np.argsort(-per_site("size", sizes, ids)[open_sites], kind="stable")]
         searches[LARGEST] = _in_order(largest, chances, effort, budget)
     held_out = Draws(judging, zone, len(names), p_present)
     own, *others = (
@@ -119,18 +120,6 @@ def _checked_draws(invaded: ArrayLike) -> Flags:
     if len(draws) < FEWEST_DRAWS:
         raise InputError(f"{len(draws)} draws are too few to choose a plan and judge it. Give {FEWEST_DRAWS} or more.")
     return draws.astype(bool, copy=False)
-
-
-def _per_site(name: str, given: ArrayLike, ids: tuple[str, ...], *, most: float = np.inf) -> Floats:
-    try:
-        values = np.broadcast_to(np.asarray(given, dtype=float), len(ids))
-    except (TypeError, ValueError):
-        raise InputError(f"Give one {name} value, or one for each of the {len(ids):,} sites.") from None
-    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0) & (values <= most)))):
-        place = f" at {listing((ids[site] for site in bad), most=4)}" * (len(bad) < len(ids))
-        span = "of 0 or more" if np.isinf(most) else f"from 0 to {most:g}"
-        raise InputError(f"The {name} is {values[bad[0]]:g}{place}. Give a number {span}.")
-    return values
 
 
 def _effort(
@@ -152,14 +141,14 @@ def _effort(
             f"{len(ids):,} sites with up to {max_units * max_visits:,} units each is past the limit of "
             f"{MOST_OPTIONS:,} in all. Count units in batches, each with the sensitivity and cost of a batch."
         )
-    visit, unit = _per_site("visit cost", visit_cost, ids), _per_site("unit cost", unit_cost, ids)
+    visit, unit = per_site("visit cost", visit_cost, ids), per_site("unit cost", unit_cost, ids)
     if len(free := np.flatnonzero(visit + unit == 0)):
         raise InputError(f"Searching {listing((ids[site] for site in free), most=4)} costs nothing. Give a cost.")
     relative = np.ones((1, 1, max_visits)) if weeks is None else np.asarray(weeks.relative, dtype=float)
     if weeks and not (relative.shape[2:] == (len(weeks.starts),) and (np.isfinite(relative) & (relative >= 0)).all()):
         raise InputError("Give relative sensitivities as seasons by stations by weeks, each 0 or more, with no gaps.")
-    station = _per_site("station", stations, ids, most=relative.shape[1] - 1).astype(int)
-    chances = _per_site("sensitivity", sensitivity, ids, most=1)
+    station = per_site("station", stations, ids, most=relative.shape[1] - 1).astype(int)
+    chances = per_site("sensitivity", sensitivity, ids, most=1)
     visits = min(max_visits, relative.shape[2])
     # No search is ever quite certain, which keeps the logarithm of a miss finite.
     return Effort(visit, unit, chances, relative, station, max_units, visits, min(detectable, 1 - 1e-12))
@@ -182,6 +171,7 @@ def _zones(zones: Sequence[str] | None, shape: tuple[int, ...]) -> tuple[tuple[s
         raise InputError(
             f"{len(names):,} zones by {shape[0]:,} draws is past the limit of {MOST_ZONE_DRAWS:,}. Use larger zones."
         )
+    refuse_lookalikes(names.tolist())
     return tuple(names.tolist()), zone
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -261,7 +261,7 @@ def freedom(
     rows = pool_visits(rows, where)
     confidence, levels, perfect = _confidences(rows, design_prevalence, method_sensitivity, where)
     zones = pl.concat(each["zone"] for each in (rows, chances) if "zone" in each.columns).unique(maintain_order=True)
-    _refuse_lookalikes(zones)
+    refuse_lookalikes(zones)
     years = _years(rows["year"].to_numpy(), until)
     used = rows["year"].to_numpy() <= years[-1]
     zone = rows["zone"].cast(pl.Enum(zones)).to_physical().to_numpy()
@@ -353,7 +353,7 @@ def _confidence(
     )
 
 
-def _refuse_lookalikes(zones: pl.Series) -> None:
+def refuse_lookalikes(zones: Iterable[str]) -> None:
     """A find under a second spelling would leave the first looking free."""
     spellings: dict[str, str] = {}
     for zone in zones:

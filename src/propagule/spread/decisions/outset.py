@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from propagule.arrays import Flags, Floats
 from propagule.errors import InputError
@@ -17,7 +16,6 @@ from propagule.spread.dynamics import Dynamics, Traffic
 from propagule.spread.forward import simulate_years
 from propagule.spread.incursion import Incursion, Source
 from propagule.spread.records import MOST_YEARS
-from propagule.text import listing
 
 Answer = TypeVar("Answer")
 FEWEST_DRAWS = 40
@@ -79,20 +77,6 @@ class Run:
 
 def _total(work: Callable[[Draw], Floats], draws: Iterator[Draw]) -> Floats:
     return np.asarray(sum(map(work, draws)))
-
-
-def per_site(name: str, given: ArrayLike, source: Source, *, most: float = np.inf, zero: bool = True) -> Floats:
-    """One value for every site, or a value for each."""
-    ids = source.landscape.site_ids
-    try:
-        values = np.broadcast_to(np.asarray(given, dtype=float), len(ids))
-    except (TypeError, ValueError):
-        raise InputError(f"Give one {name}, or one for each of the {len(ids):,} sites.") from None
-    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0 if zero else values > 0) & (values <= most)))):
-        place = f" at {listing((ids[site] for site in bad), most=4)}" * (len(bad) < len(ids))
-        span = f"from 0 to {most:g}" if np.isfinite(most) else "of 0 or more" if zero else "above 0"
-        raise InputError(f"The {name} is {values[bad[0]]:g}{place}. Give a number {span}.")
-    return values
 
 
 def to_itself(traffic: Traffic) -> Floats:

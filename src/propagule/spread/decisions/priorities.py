@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from propagule.amounts import amount
+from propagule.amounts import amount, per_site
 from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, discounts, per_site, to_itself
+from propagule.spread.decisions.outset import Draw, Run, discounts, to_itself
 from propagule.spread.decisions.selection import down_the_list
 from propagule.spread.dynamics import Dynamics
 from propagule.spread.forward import simulate_years
@@ -108,10 +108,11 @@ def survey_priorities(
     It counts only the years by which their invasion is brought forward in a simulated future, and no later
     generations. It is exact to first order in the source's pressure, and levels off at what each site has to lose.
     """
-    worth, losses = discounts(years, discount_rate), per_site("loss", loss, source)
+    ids = source.landscape.site_ids
+    worth, losses = discounts(years, discount_rate), per_site("loss", loss, ids)
     prices, chances = (
-        per_site("survey cost", cost, source, zero=False),
-        per_site("detection", detection, source, most=1),
+        per_site("survey cost", cost, ids, zero=False),
+        per_site("detection", detection, ids, most=1),
     )
     if years < 2:
         raise InputError(

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from propagule.amounts import amount
+from propagule.amounts import amount, per_site
 from propagule.arrays import Floats
 from propagule.errors import InputError, refuse
 from propagule.parallel import Workers
 from propagule.result import Result
 from propagule.scoring import Estimate, clustered_mean
-from propagule.spread.decisions.outset import Draw, Run, discounts, per_site
+from propagule.spread.decisions.outset import Draw, Run, discounts
 from propagule.spread.forward import Action, simulate_years
 from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
@@ -160,7 +160,8 @@ def compare_scenarios(
     (1 + rate)^-t. All scenarios share each draw's parameters, unseen invasions and thresholds, so that their
     differences come from the actions alone. This is risk as probability times consequence (Chivers and Leung).
     """
-    worth, losses, landscape = discounts(years, discount_rate), per_site("loss", loss, source), source.landscape
+    ids = source.landscape.site_ids
+    worth, losses, landscape = discounts(years, discount_rate), per_site("loss", loss, ids), source.landscape
     if not scenarios:
         raise InputError("There is no scenario to compare with doing nothing. Add one.")
     if not losses.any():

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from propagule.amounts import ROUNDING
 from propagule.arrays import Flags, Floats, Ints
-
-ROUNDING = 1 + 1e-12
-"""Three items at 0.1 must fit a budget of 0.3."""
 
 
 def down_the_list(order: Ints, cost: Floats, budget: float) -> Ints:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from propagule.amounts import amount
+from propagule.amounts import ROUNDING, amount, per_site
 from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.result import Result
-from propagule.spread.decisions.outset import Draw, Run, per_site, to_itself
-from propagule.spread.decisions.selection import ROUNDING, Selection, down_the_list
+from propagule.spread.decisions.outset import Draw, Run, to_itself
+from propagule.spread.decisions.selection import Selection, down_the_list
 from propagule.spread.forward import Action, simulate_years
 from propagule.spread.incursion import Incursion, Source
 from propagule.spread.landscape import Landscape
@@ -146,8 +146,9 @@ def place_stations(
     cost, loss
         Of a station for a year, and of an invaded site for a year.
     """
-    prices, losses = per_site("station cost", cost, source, zero=False), per_site("loss", loss, source)
-    effect = per_site("effectiveness", effectiveness, source, most=1)
+    ids = source.landscape.site_ids
+    prices, losses = per_site("station cost", cost, ids, zero=False), per_site("loss", loss, ids)
+    effect = per_site("effectiveness", effectiveness, ids, most=1)
     possible = np.flatnonzero((effect > 0) & (prices <= budget * ROUNDING))
     if aim not in ("loss", "trips"):
         raise InputError(f'The aim is "{aim}". Choose loss or trips.')
