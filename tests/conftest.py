@@ -51,3 +51,30 @@ def demo(tmp_path_factory):
     with chdir(parent), redirect_stdout(io.StringIO()) as printed:
         assert main(["demo"]) == 0
     return Demo(parent / "demo", printed.getvalue())
+
+
+@pytest.fixture(scope="session")
+def demo_data(tmp_path_factory):
+    """The folder of the demo's inputs, for tests that do not need its results."""
+    from propagule.study.demo import write_demo
+
+    write_demo(folder := tmp_path_factory.mktemp("inputs"))
+    return folder / "data"
+
+
+@pytest.fixture
+def run_examples(tmp_path):
+    """Run some of the demo's examples by name, after those that they need. Gives each one's summary and folder."""
+    from propagule.commands import commands_of
+    from propagule.study.demo.examples import examples
+
+    known, done = examples(tmp_path / "examples"), {}
+
+    def run(*names, report=True):
+        for name, given, out in (step for each in names for step in known[each]):
+            command = commands_of(name.split()[0])[name.split()[1]]
+            if out not in done:
+                done[out] = command.run(command.settings.parse(given), out=Path(out), report=report)
+        return [(done[known[name][-1].out], Path(known[name][-1].out)) for name in names]
+
+    return run

@@ -7,6 +7,7 @@ import io
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -149,30 +150,45 @@ def _study(*, file: Path, check: bool, json: bool, workers: int | None, report: 
     from propagule.study.reading import read_study
     from propagule.study.running import run_study
 
-    def tell(task: Task, outcome: Outcome) -> None:
-        line = f"{task.label}: {outcome}"
-        print(line, file=sys.stderr if json or outcome.status == "failed" else sys.stdout, flush=True)
-
     if check:
         print(outline(read_study(file, **where)))
         return 0
-    summary = run_study(file, workers=workers, report=report, tell=tell, **where)
+    summary = run_study(file, workers=workers, report=report, tell=partial(_tell_step, aside=json), **where)
     if json:
         print(as_json(summary), end="")
     else:
         cautions = (f"Caution: {caution}" for caution in summary["cautions"])
         print("", summary["answer"], *cautions, f"Dossier: {Path(summary['folder'], DOSSIER)}", sep="\n")
+    return _exit_status(summary)
+
+
+def _tell_step(task: Task, outcome: Outcome, *, aside: bool = False) -> None:
+    stream = sys.stderr if aside or outcome.status == "failed" else sys.stdout
+    print(f"{task.label}: {outcome}", file=stream, flush=True)
+
+
+def _exit_status(summary: dict[str, Any]) -> int:
     failures = [step for step in summary["steps"] if step["status"] == "failed"]
     return 0 if not failures else 2 if all(step["bad_input"] for step in failures) else 1
 
 
-def _demo(folder: Path) -> None:
-    from propagule.study.demo import run_demo
+def _demo(folder: Path) -> int:
+    from propagule.study.demo import STUDY, TRUTH, demo_folder, write_demo
+    from propagule.study.findings import DOSSIER, in_brief
+    from propagule.study.running import run_study
 
-    print(f"A study on simulated data, in {folder}. It says nothing about real pests.")
-    for command_line, summary, out in run_demo(folder):
-        print(f"\n$ {command_line}")
-        _tell(summary, out)
+    if (home := demo_folder(folder)) != folder:
+        print(f"{folder} holds the demo of an earlier version, which is left as it is.")
+    print(f"A study on simulated data, in {home}. It says nothing about real pests.", flush=True)
+    write_demo(home)
+    summary = run_study(home / STUDY, tell=_tell_step)
+    cautions = sum(len(step.get("cautions", ())) for step in summary["steps"])
+    print("", in_brief(summary), "", sep="\n")
+    print(f"{summary['answer']} The dossier has their reports, and {cautions} cautions.")
+    print(f"What is really true: {home / TRUTH / 'README.md'}")
+    print(f"To make it your own, edit {home / STUDY} and give it to `propagule run`.")
+    print(f"Dossier: {home / 'results' / DOSSIER}")
+    return _exit_status(summary)
 
 
 def _tell(summary: dict[str, Any], out: Path | None) -> None:

@@ -11,7 +11,6 @@ import pytest
 
 from propagule import monitor
 from propagule.cli import main
-from propagule.study.demo import scouting, surveys
 
 PLAN = "--threshold 9 --low 8 --high 10 --k 4.6"
 COUNTS = {"North": [[21, 30, 25], [28, 19, 33]], "South": [[0, 1, 0], [1, 0, 0], [0, 0, 1]], "007": [[9, 8, 10]]}
@@ -175,18 +174,14 @@ def test_every_kind_of_plan_is_designed_applied_and_evaluated_with_reports(run, 
         assert "<b>" not in page
 
 
-def test_the_demo_recovers_what_it_simulated(run, tmp_path):
-    for name, frame in {**surveys.PART.inputs(), **scouting.PART.inputs()}.items():
-        frame.write_csv(name)
-    for command, given, out in [*surveys.PART.steps(tmp_path, tmp_path)[:2], *scouting.PART.steps(tmp_path, tmp_path)]:
-        command.run(command.settings.parse(given), out=out, report=False)
-    for folder in ("field-decisions", "season-decisions"):
-        advice = dict(pl.read_csv(f"{folder}/decisions.csv").select("field", "advice").rows())
+def test_the_demo_recovers_what_it_simulated(run_examples):
+    *tests, (evaluation, out) = run_examples("monitor-test", "monitor-test-season", "monitor-evaluate", report=False)
+    for _, folder in tests:
+        advice = dict(pl.read_csv(folder / "decisions.csv").select("field", "advice").rows())
         assert (advice["Creek"], advice["Windbreak"]) == ("do not treat", "treat")
-    others = json.loads(Path("plan-evaluation/summary.json").read_text(encoding="utf-8"))["other_assumptions"]
-    fitted, low_k, _ = (each["miss_rate"] for each in others.values())
+    fitted, low_k, _ = (each["miss_rate"] for each in evaluation["other_assumptions"].values())
     assert 0.03 < fitted < low_k < 0.1
-    assert len(pl.read_csv("plan-evaluation/resampled.csv")) == 12
+    assert len(pl.read_csv(out / "resampled.csv")) == 12
 
 
 @pytest.mark.parametrize(

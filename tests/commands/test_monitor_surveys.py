@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,10 @@ from propagule.study.demo import surveys as demo
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, demo_data, monkeypatch, capsys):
     """Run a command among the demo's inputs and any others, and return its summary or its message."""
     monkeypatch.chdir(tmp_path)
-    for name, frame in demo.PART.inputs().items():
-        frame.write_csv(name)
+    shutil.copytree(demo_data, tmp_path, dirs_exist_ok=True)
 
     def run(line, status=0, **files):
         for name, text in files.items():
@@ -26,25 +26,17 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_the_demo_recovers_what_it_simulated(run, tmp_path):
-    summaries = [
-        command.run(command.settings.parse(given), out=out)
-        for command, given, out in demo.PART.steps(tmp_path, tmp_path)
-    ]
-    dispersion, heat, size, freedom = summaries
+def test_the_demo_recovers_what_it_simulated(run_examples):
+    found = run_examples("monitor-dispersion", "monitor-degree-days", "monitor-survey-size", "monitor-freedom")
+    (dispersion, heat, size, freedom), folders = zip(*found, strict=True)
     assert dispersion["k"]["low"] < demo.K < dispersion["k"]["high"]
     assert (heat["days_interpolated"], heat["years_projected_from"], heat["targets"][0]["projected"]) == (2, 5, True)
-    thresholds = pl.read_csv("degree-days/thresholds.csv")
+    thresholds = pl.read_csv(folders[1] / "thresholds.csv")
     assert thresholds.columns[:5] == ["bout", "threshold", "date", "degree_days", "basis"]
     assert 39 < thresholds["threshold"].sum() <= 40
-    assert size["n"] == pl.read_csv("survey-size/groups.csv")["n"].sum()
+    assert size["n"] == pl.read_csv(folders[2] / "groups.csv")["n"].sum()
     assert freedom["p_free"]["Hills"] < 0.95 < freedom["p_free"]["Port"]
-    assert [page.read_text(encoding="utf-8").count("<svg") for page in sorted(tmp_path.glob("*/report.html"))] == [
-        2,
-        1,
-        1,
-        1,
-    ]
+    assert [(each / "report.html").read_text(encoding="utf-8").count("<svg") for each in folders] == [1, 2, 1, 1]
 
 
 def test_survey_size_takes_percent_signs_and_a_given_sample(run):

@@ -9,10 +9,11 @@ from python_calamine import CalamineWorkbook
 
 from propagule import flight, network
 from propagule.cli import main
+from propagule.commands import commands_of
 from propagule.files.expert_tables import write_table_csv
 from propagule.files.output import write_csv
 from propagule.study.demo.flight import COUNT, simulated_trap_hours
-from propagule.study.demo.network import ORCHARD, PART
+from propagule.study.demo.network import ORCHARD
 
 PESTS = """
 [nodes.Rain]
@@ -281,11 +282,8 @@ def test_states_named_like_5_10_are_not_numbers():
         assert pl.read_csv("out/predictions.csv")["P(Fly=yes)"].to_list() == expected
 
 
-def test_the_demo_writes_every_report():
-    for name, content in PART.inputs().items():
-        Path(name).write_text(content) if isinstance(content, str) else write_csv(content, Path(name))
-    for command, given, out in PART.steps(Path(), Path("results")):
-        command.run(command.settings.parse(given), out=out)
+def test_the_demo_writes_every_report(run_examples):
+    for _, out in run_examples(*(f"network-{verb}" for verb in commands_of("network"))):
         assert "<svg" in (out / "report.html").read_text(encoding="utf-8")
 
 

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from propagule.cli import main
-from propagule.study import demo
+from propagule.study.demo import world
 from tests.riskmap.gis import DEGREES, read_raster, write_geojson, write_raster
 
 RAIN = np.arange(24, dtype=np.float32).reshape(DEGREES.shape)
@@ -145,19 +145,18 @@ def test_bad_input(run, old, new, message):
     assert message in run(old, new)
 
 
-def test_the_demo_finds_its_simulated_niche_and_moves_it_with_the_climate(tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "PARTS", ("riskmap",))
-    *_, (_, summary, out) = demo.run_demo(tmp_path / "demo")
+def test_the_demo_finds_its_simulated_niche_and_moves_it_with_the_climate(run_examples, tmp_path):
+    [(summary, out)] = run_examples("riskmap-run")
     celsius, rain, niche, warmer = (
         read_raster(out / f"layers/{name}.tif")
         for name in ("yearly_temperature", "yearly_rain", "Niche", "Niche_warmer")
     )
-    assert niche[(abs(celsius - 24) < 1) & (rain > 800)].mean() > 0.9
-    assert niche[celsius < 19].mean() < 0.05
-    assert (
-        warmer[(abs(celsius - 20) < 0.5) & (rain > 800)].mean() > niche[(abs(celsius - 20) < 0.5) & (rain > 800)].mean()
-    )
+    best, moist = world.BEETLE.best_celsius, rain > world.BEETLE.least_rain_mm + 100
+    assert niche[(abs(celsius - best) < 1) & moist].mean() > 0.9
+    assert niche[celsius < best - 5].mean() < 0.05
+    cool = (abs(celsius - (best - 4)) < 0.5) & moist
+    assert warmer[cool].mean() > niche[cool].mean()
     assert summary["niches"]["Niche"]["threshold"] == summary["niches"]["Niche_warmer"]["threshold"]
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("The layers", "The niche Niche", "Sensitivity of", "Winter, wet everywhere"))
+    assert all(text in page for text in ("The layers", "The niche Niche", "Sensitivity of", "Spring, wet everywhere"))
     assert str(tmp_path) not in page

@@ -14,7 +14,6 @@ from propagule.cli import main
 from propagule.files.rasters import Raster
 from propagule.files.vectors import read_features
 from propagule.report.palette import class_colours
-from propagule.study.demo import write_demo
 from propagule.text import percent
 from propagule.web.maps.surfaces import Frame
 
@@ -157,11 +156,10 @@ def test_polygons_across_the_180th_meridian(client, server):
     assert all(tile(client, map=1, view=view).size == (256, 256) for view in range(6))
 
 
-def test_each_towns_cell_agrees_with_the_table_of_places(client, server, tmp_path):
+def test_each_towns_cell_agrees_with_the_table_of_places(client, server, tmp_path, demo_data):
     """Seasons, a replaced layer, a refitted niche and a constant, with a map file that has moved."""
     root = server.workspace.root
-    write_demo(tmp_path / "demo")
-    shutil.copytree(tmp_path / "demo/data", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(demo_data, tmp_path, dirs_exist_ok=True)
     assert (
         main(["riskmap", "run", str(tmp_path / "simulated_map.toml"), "--out", str(root / "map"), "--no-report"]) == 0
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from propagule.report.page import templates
+from propagule.report.page import Chart, templates
 
 SECTIONS = {
     "entry": "Will it arrive?",
@@ -20,6 +20,8 @@ SECTIONS = {
     "surveillance": "Is it here, and how should we look?",
     "supporting": "Other analyses",
 }
+MOST_ON_FIRST_PAGE = 6
+"""Pests. With more, the first page only says what was assessed for each."""
 _MARKS = {"failed": "Failed", "blocked": "No result", "not run": "Not run", "skipped": "Not assessed"}
 
 
@@ -57,8 +59,15 @@ class _Part:
         return [each for each in self.findings if each.step["section"] == section]
 
 
-def render_dossier(summary: Mapping[str, Any], reports: Mapping[str, str], *, study_file: str, study_text: str) -> str:
-    """One offline page, from a study's summary and its steps' report pages by folder."""
+def render_dossier(
+    summary: Mapping[str, Any],
+    reports: Mapping[str, str],
+    maps: Mapping[str | None, Chart],
+    *,
+    study_file: str,
+    study_text: str,
+) -> str:
+    """One offline page, from a study's summary, its steps' report pages by folder, and a small map for some pests."""
     pests = [None, *(pest["name"] for pest in summary["pests"])]
     place = {name: number for number, name in enumerate(pests)}
     order = list(SECTIONS)
@@ -81,6 +90,8 @@ def render_dossier(summary: Mapping[str, Any], reports: Mapping[str, str], *, st
             findings=findings,
             shared=shared,
             parts=parts,
+            maps=maps,
+            in_brief=len(parts) <= MOST_ON_FIRST_PAGE,
             inputs=list(dict.fromkeys((each["path"], each["sha256"]) for each in inputs)),
             versions=list(dict.fromkeys(f"{name} {version}" for each in versions for name, version in each.items())),
             study_file=study_file,

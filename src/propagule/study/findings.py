@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import platform
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from propagule import __version__
 from propagule.commands.base import as_json
 from propagule.files.output import FORMAT_VERSION, REPORT, SUMMARY, read_summary, write_whole
+from propagule.study.briefs import brief
+from propagule.study.overview import overview_map
 from propagule.study.reading import Study
 from propagule.study.records import Records, sha256
-from propagule.study.steps import PEST, Layout, Pest
+from propagule.study.steps import PEST, RANKED, Layout, Pest
 from propagule.study.tasks import SOUND, Outcome, Task
 from propagule.text import counted, decode, listing
 
@@ -28,7 +31,7 @@ def write_findings(
     cautions: Sequence[str],
 ) -> dict[str, Any]:
     """Write both files, and return the summary."""
-    from propagule.report.dossier import render_dossier
+    from propagule.report.dossier import MOST_ON_FIRST_PAGE, render_dossier
 
     out = study.layout.out
     steps = [_step(records, task, outcome) for task, outcome in outcomes]
@@ -44,7 +47,7 @@ def write_findings(
         "about": study.about,
         "complete": tally.keys() <= {*SOUND, "skipped"},
         "folder": str(out),
-        "pests": [{"name": pest.name, "folder": pest.folder, "entry": pest.entry} for pest in pests],
+        "pests": [{"name": pest.name, "folder": pest.folder, "entry": _entry(out, pest, steps)} for pest in pests],
         "steps": steps,
         "left_over": [folder for folder in records.folders() if folder not in current],
         "versions": {"propagule": __version__, "python": platform.python_version()},
@@ -52,9 +55,35 @@ def write_findings(
     }
     pages = {step["folder"]: out / step["folder"] / REPORT for step in steps if step.get("report")}
     reports = {name: decode(page.read_bytes(), source=REPORT, encoding="utf-8") for name, page in pages.items()}
-    write_whole(out / DOSSIER, render_dossier(summary, reports, study_file=study.file.name, study_text=study.text))
+    maps = {
+        name: chart
+        for name in [None, *(pest.name for pest in pests)] * (len(pests) <= MOST_ON_FIRST_PAGE)
+        if (chart := overview_map(out, [step for step in steps if step["pest"] == name]))
+    }
+    page = render_dossier(summary, reports, maps, study_file=study.file.name, study_text=study.text)
+    write_whole(out / DOSSIER, page)
     write_whole(out / SUMMARY, as_json(summary))
     return summary
+
+
+def in_brief(summary: Mapping[str, Any]) -> str:
+    """The dossier's first page as plain text."""
+    from propagule.report.dossier import SECTIONS
+
+    lines = [summary["title"]]
+    for pest in [{"name": None, "entry": ""}, *summary["pests"]]:
+        own = [step for step in summary["steps"] if step["pest"] == pest["name"] and "brief" in step]
+        lines += ["", *filter(None, [pest["name"]])] * bool(own or pest["entry"])
+        for section in SECTIONS:
+            said = [
+                pest["entry"] * (section == "entry"),
+                *(each["brief"] for each in own if each["section"] == section),
+            ]
+            if text := " ".join(filter(None, said)):
+                lines.append(
+                    textwrap.fill(text, 100, initial_indent=f"  {section.capitalize():15}", subsequent_indent=" " * 17)
+                )
+    return "\n".join(lines)
 
 
 def outline(study: Study) -> str:
@@ -96,10 +125,20 @@ def _step(records: Records, task: Task, outcome: Outcome) -> dict[str, Any]:
     names = (_shown(records.layout, records.layout.path_of(name)) for name in record.found)
     return found | {
         "finished": record.finished,
+        "brief": brief(place, own),
         **{key: own.get(key) for key in ("answer", "report", "seed", "versions")},
         "cautions": [task.step.in_own_words(caution) for caution in own["cautions"]],
         "inputs": [{"path": name, "sha256": each["sha256"]} for name, each in zip(names, own["inputs"], strict=False)],
     }
+
+
+def _entry(out: Path, pest: Pest, steps: Sequence[Mapping[str, Any]]) -> str:
+    """Its place in the ranking, unless the study's own records show that it has arrived."""
+    for step in steps:
+        if step["pest"] == pest.name and step["command"] == "spread fit" and "answer" in step:
+            here = f"It is here already, and was found by {read_summary(out / step['folder'])['start']}."
+            return f"{here} The ranking's records lack it." if RANKED in pest.groups else here
+    return pest.entry
 
 
 def _shown(layout: Layout, path: Path) -> str:

@@ -292,7 +292,7 @@ def _group_faults(study: Study, step: Step) -> Iterator[str]:
     if RANKED in step.only and not study.ranking:
         yield f'{where} only = "{RANKED}", but no ranking gives pests. Give ranking = "@step" under [pests].'
     if len(study.steps[step.name].only) > 1:
-        yield f"{where} would be only for {NAMED} pests and only for {RANKED} ones. Check `only` here and in its inputs."
+        yield f"{where} would be only for {NAMED} pests and only for {RANKED} ones. Check each step's `only`."
 
 
 def _pest_table(study: Study, form: PestsForm) -> tuple[PestTable, list[str]]:

@@ -2,43 +2,81 @@
 
 from __future__ import annotations
 
-import importlib
-import shlex
-from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from propagule.errors import InputError
-from propagule.files.output import write_csv
-from propagule.study.demo.part import Part
+from propagule.files.output import locked, write_csv
+from propagule.text import decode
 
-PARTS = ("rank", "rank_checks", "riskmap", "flight", "surveys", "scouting", "network")
-"""Modules here that each define a PART."""
+if TYPE_CHECKING:
+    from propagule.study.demo.world import Files
+
+STUDY, EXAMPLES, TRUTH = "study.toml", "examples.toml", "truth"
 _LABEL = "SIMULATED.txt"
-_NOTICE = "Everything in this folder is simulated by `propagule demo`. It says nothing about real pests or places.\n"
+_NOTICE = f"""\
+Everything in this folder is simulated by `propagule demo`. It says nothing about real pests or places.
+
+{STUDY}      the study, and a template for your own: propagule run {STUDY}
+pests.csv       what the study needs to know of each pest
+{EXAMPLES}   an example of every command: propagule run {EXAMPLES}
+data/           the inputs
+results/        what the study found; start with dossier.html
+{TRUTH}/          what really happens in the simulated world
+
+Your edits are kept when `propagule demo` runs again. Delete a file to get it back as it was.
+"""
+_TOP_FILES = (STUDY, "pests.csv", EXAMPLES)
 
 
-def run_demo(folder: Path) -> Iterator[tuple[str, dict[str, Any], Path]]:
-    """Write the study's inputs and run its steps. Yields each step's command line, summary and result folder.
+def demo_folder(folder: Path) -> Path:
+    """Where the demo may be written, given the folder that the user named."""
+    if not (label := folder / _LABEL).is_file():
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} holds other files. Name a new or empty folder for the demo.")
+        return folder
+    # A demo without a study file has data of the same names from another world, which must not be mixed with this.
+    is_this_world = STUDY.encode() in label.read_bytes() or (folder / TRUTH).is_dir()
+    return folder if is_this_world else demo_folder(folder / "study")
 
-    Inputs that are already there are kept, so a user's edits survive another run.
-    """
-    if folder.exists() and not (folder / _LABEL).exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} holds other files. Name a new or empty folder for the demo.")
-    parts: list[Part] = [importlib.import_module(f"{__name__}.{name}").PART for name in PARTS]
-    data, results = folder / "data", folder / "results"
-    data.mkdir(parents=True, exist_ok=True)
-    (folder / _LABEL).write_text("\n".join([_NOTICE, *(f"{part.truth}\n" for part in parts)]), encoding="utf-8")
-    for part in parts:
-        for name, content in part.inputs().items():
-            if not (path := data / name).exists():
-                if isinstance(content, str):
-                    path.write_text(content, encoding="utf-8")
-                elif callable(content):
-                    content(path)
-                else:
-                    write_csv(content, path)
-        for command, given, out in part.steps(data, results):
-            settings = command.settings.parse(given)
-            words = ["propagule", *command.name.split(), *settings.arguments(given), "--out", str(out)]
-            yield shlex.join(words), command.run(settings, out=out), out
+
+def write_demo(folder: Path) -> None:
+    """Write whichever of the demo's files are missing. Those that are there may hold a user's edits, and are kept."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / _LABEL).exists():
+            (folder / _LABEL).write_text(_NOTICE, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Name another folder for the demo.") from None
+    with locked(folder / ".lock", wait="Waiting for another run to write the demo."):
+        for name, content in _files().items():
+            if (path := folder / name).exists():
+                continue
+            # Half a file, left by an interruption, would be kept as if it were an edit.
+            draft = path.with_name(f".draft-{path.name}")
+            path.parent.mkdir(exist_ok=True)
+            if isinstance(content, str):
+                draft.write_text(content, encoding="utf-8")
+            elif callable(content):
+                content(draft)
+            else:
+                write_csv(content, draft)
+            draft.replace(path)
+
+
+@cache
+def _files() -> Files:
+    from propagule.study.demo import flight, network, rank, riskmap, scouting, spread, surveys, truth
+
+    texts = {
+        each.name: decode(each.read_bytes(), source=each.name, encoding="utf-8")
+        for each in files(__name__).joinpath("files").iterdir()
+    }
+    parts = (rank, riskmap, spread, flight, surveys, scouting, network)
+    return {
+        **{name if name in _TOP_FILES else f"data/{name}": text for name, text in texts.items()},
+        **{f"data/{name}": content for part in parts for name, content in part.inputs().items()},
+        **{f"{TRUTH}/{name}": content for name, content in truth.files().items()},
+    }

@@ -1,26 +1,26 @@
-"""The flight part of the demo: a simulated beetle that flies on warm, calm evenings."""
+"""The demo's one weather, and the hours in which its two pests fly."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from propagule.arrays import Floats
-from propagule.commands import commands_of
-from propagule.study.demo.part import Part, Step
+from propagule.study.demo import world
 
-HOURS, FORECAST = "simulated_trap_hours.csv", "simulated_forecast.csv"
-COUNT = "simulated_beetle"
+COUNT, FLY_COUNT = "simulated_beetle", "simulated_fly"
+_SEASON = 105, 244
+"""The first and last day of the year on which traps are out."""
 
 
 def simulated_weather(rng: np.random.Generator, *, start: str, days: int, sites: int) -> pl.DataFrame:
-    """Hourly weather of a northern summer, in which each day's conditions are shared by all sites."""
+    """Hourly weather of Simland's climate, in which each day's conditions are shared by all sites."""
     times = np.tile(np.datetime64(start, "h") + np.arange(24 * days), sites)
     hour, day = np.arange(len(times)) % 24, np.arange(len(times)) // 24 % days
     day_of_year = (times.astype("M8[D]") - times.astype("M8[Y]")).astype(int) + 1
-    season = np.cos(2 * np.pi * (day_of_year - 172) / 365)
+    season = np.cos(2 * np.pi * (day_of_year - world.WARMEST_DAY) / 365)
     sunrise, sunset = 60 * (7 - 2 * season), 60 * (19 + 2 * season)
 
     def spell(sd: float) -> Floats:
@@ -37,7 +37,7 @@ def simulated_weather(rng: np.random.Generator, *, start: str, days: int, sites:
             "day_of_year": day_of_year,
             "since_sunset": ((60 * hour - sunset + 60) % 1440 - 60).round().astype(int),
             "since_sunrise": ((60 * hour - sunrise + 60) % 1440 - 60).round().astype(int),
-            "temp_max": (12 + 7 * season + warmth).round(1),
+            "temp_max": (world.MEAN_CELSIUS + world.SEASONAL_SWING * season + warmth).round(1),
             "rh": (68 - 3 * warmth + 8 * wet + rng.normal(10, 5, len(times))).clip(15, 100).round(),
             "wind": np.exp(0.8 + 0.3 * afternoon + spell(0.45) + rng.normal(0, 0.25, len(times))).round(1),
             "rain": (3 * wet).clip(0).round(1),
@@ -46,6 +46,7 @@ def simulated_weather(rng: np.random.Generator, *, start: str, days: int, sites:
 
 
 def true_p_flight(weather: pl.DataFrame) -> Floats:
+    """The beetle flies on warm, calm evenings."""
     since_sunset, temp, wind, rain = weather.select("since_sunset", "temp_max", "wind", "rain").to_numpy().T
     minutes_from_peak = (since_sunset - 45 + 720) % 1440 - 720
     evening = 0.01 + np.exp(-((minutes_from_peak / 110) ** 2) / 2)
@@ -54,31 +55,73 @@ def true_p_flight(weather: pl.DataFrame) -> Floats:
     return chance
 
 
+def true_p_fly_flight(weather: pl.DataFrame) -> Floats:
+    """The fly flies on dry mornings in late summer."""
+    since_sunrise, day, temp, rain = weather.select("since_sunrise", "day_of_year", "temp_max", "rain").to_numpy().T
+    morning = 0.01 + np.exp(-(((since_sunrise - 270) / 120) ** 2) / 2)
+    catches_expected = 1.5 * morning * np.exp(-(((day - 212) / 20) ** 2) / 2 - rain) / (1 + np.exp((16 - temp) / 2))
+    return np.asarray(-np.expm1(-catches_expected))
+
+
+def _catches(rng: np.random.Generator, name: str, chance: Floats) -> pl.Series:
+    return pl.Series(name, rng.poisson(-np.log1p(-chance)))
+
+
 def simulated_trap_hours(rng: np.random.Generator, *, days: int = 100, sites: int = 3) -> pl.DataFrame:
-    weather = simulated_weather(rng, start="2025-05-10", days=days, sites=sites)
-    return weather.with_columns(pl.Series(COUNT, rng.poisson(-np.log1p(-true_p_flight(weather)))))
+    """The beetle's catches under weather of their own."""
+    hours = simulated_weather(rng, start="2025-05-10", days=days, sites=sites)
+    return hours.with_columns(_catches(rng, COUNT, true_p_flight(hours)))
 
 
-def _inputs() -> dict[str, pl.DataFrame]:
-    rng = np.random.default_rng(0)
+@cache
+def weather() -> pl.DataFrame:
+    """Every hour at Simland's stations, from 2021 to the end of 2026. Each is as warm as the map says."""
+    hours = simulated_weather(np.random.default_rng(0), start="2021-01-01", days=2191, sites=len(world.STATIONS))
+    warmer = world.yearly_celsius(world.town_km(tuple(world.STATIONS.values()))) - world.MEAN_CELSIUS
+    by_station = pl.col("site").replace_strict(list(world.STATIONS), warmer.tolist())
+    return hours.with_columns((pl.col("temp_max") + by_station).round(1))
+
+
+def seasons(*years: int) -> pl.DataFrame:
+    return weather().filter(pl.col("hour_start").dt.year().is_in(years), pl.col("day_of_year").is_between(*_SEASON))
+
+
+def _from_the_field(hours: pl.DataFrame) -> world.Files:
+    """Three weeks of the trap hours as they were before `flight prepare`."""
+    hours = hours.filter(pl.col("day_of_year").is_between(170, 190))
+    stations = {"site": list(world.STATIONS), **world.positions(world.town_km(tuple(world.STATIONS.values())))}
+    ends = pl.col("hour_start") + pl.duration(hours=1)
+    return {
+        "simulated_stations.csv": pl.DataFrame(stations).with_columns(tz=pl.lit(world.TIME_ZONE)),
+        "simulated_logger.csv": hours.select("site", "rh", "wind", "rain", time=ends, temp="temp_max"),
+        "simulated_catches.csv": hours.select("site", "hour_start", COUNT),
+    }
+
+
+def inputs() -> world.Files:
+    rng, hour = np.random.default_rng(1), pl.col("hour_start")
+    trapped, earlier = (
+        hours.with_columns(_catches(rng, COUNT, true_p_flight(hours))) for hours in (seasons(2025), seasons(2024))
+    )
     logger_down = (pl.col("site") == "S2") & pl.col("day_of_year").is_between(160, 163)
-    hours = simulated_trap_hours(rng).with_columns(pl.when(~logger_down).then(pl.col("temp_max", "rh")))
-    return {HOURS: hours, FORECAST: simulated_weather(rng, start="2026-07-01", days=7, sites=1)}
-
-
-def _steps(data: Path, results: Path) -> list[Step]:
-    flight, model = commands_of("flight"), results / "flight-model"
-    training = {"hours": data / HOURS, "count": COUNT}
-    return [
-        Step(flight["fit"], training, model),
-        Step(flight["validate"], training, results / "flight-validation"),
-        Step(flight["predict"], {"model": model, "weather": data / FORECAST}, results / "flight-forecast"),
-    ]
-
-
-PART = Part(
-    "Flight: the beetle flies most about 45 minutes after sunset and near 22 C, and less in wind or rain. Humidity "
-    "and the day of year have no effect of their own. One logger fails for four days.",
-    _inputs,
-    _steps,
-)
+    # The fly is not in Simland, so it was trapped next door.
+    abroad = simulated_weather(rng, start="2025-04-15", days=140, sites=3).with_columns(
+        pl.col("site").str.replace("S", f"{world.NEIGHBOUR} ")
+    )
+    next_july = hour.is_between(pl.date(2026, 7, 1), pl.date(2026, 7, 8), closed="left")
+    return {
+        "simulated_trap_hours.csv": trapped.with_columns(pl.when(~logger_down).then(pl.col("temp_max", "rh"))),
+        "simulated_trap_hours_2024.csv": earlier.filter(site="S1"),
+        "simulated_trap_hours_abroad.csv": abroad.with_columns(_catches(rng, FLY_COUNT, true_p_fly_flight(abroad))),
+        "simulated_past_weather.csv": seasons(2024, 2025),
+        "simulated_forecast.csv": weather().filter(next_july, site="S1"),
+        "simulated_consignments.csv": pl.DataFrame(
+            [
+                ("same day", "S1", "2026-07-02 09:00", "2026-07-02 12:00"),
+                ("overnight", "S1", "2026-07-02 14:00", "2026-07-03 08:00"),
+            ],
+            ["consignment", "site", "harvested", "shipped"],
+            orient="row",
+        ),
+        **_from_the_field(trapped),
+    }

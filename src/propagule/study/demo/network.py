@@ -1,15 +1,10 @@
-"""The network part of the demo: an invented orchard, and trap records simulated from it."""
+"""For the network examples: an invented orchard, and trap records simulated from it."""
 
 from __future__ import annotations
 
-from pathlib import Path
-
-import polars as pl
-
-from propagule.commands import commands_of
 from propagule.network import sample_cases
 from propagule.network.authoring import from_toml
-from propagule.study.demo.part import Part, Step
+from propagule.study.demo.world import Files
 
 NETWORK, RECORDS = "simulated_orchard.toml", "simulated_orchard_records.csv"
 ORCHARD = """\
@@ -56,30 +51,6 @@ table.yes = { none = 80, few = 78, many = 70 }
 """
 
 
-def _inputs() -> dict[str, pl.DataFrame | str]:
+def inputs() -> Files:
     cases = sample_cases(from_toml(ORCHARD), 1000, evidence={"Spray": "no"}, missing=0.05)
     return {NETWORK: ORCHARD, RECORDS: cases.drop("Spray", "Profit")}
-
-
-def _steps(data: Path, results: Path) -> list[Step]:
-    orchard, records = {"network": data / NETWORK}, {"cases": data / RECORDS}
-    given: dict[str, dict[str, object]] = {
-        "show": {**orchard},
-        "query": {**orchard, "evidence": {"Rain": "80", "Trap": "catch"}, "target": "Fly"},
-        "sensitivity": {**orchard, "target": "Fly"},
-        "decide": {**orchard},
-        "predict": {**orchard, **records, "target": "Fly"},
-        "learn": {**records},
-        "elicit": {**orchard, "rising": "Rain->Fly,Hygiene->Fly"},
-        "convert": {**orchard, "to": "dne,xdsl"},
-    }
-    commands = commands_of("network")
-    return [Step(commands[verb], settings, results / f"network-{verb}") for verb, settings in given.items()]
-
-
-PART = Part(
-    "Network: the orchard and its numbers are invented. Rain and fallen fruit raise the number of flies, and flies "
-    "fill the trap. The records are simulated from that network, with 5% of their cells left empty.",
-    _inputs,
-    _steps,
-)

@@ -1,18 +1,16 @@
-"""The ranking part of the demo: simulated pests spread among simulated countries, and are reported late."""
+"""Simulated pests spread among Simland and other simulated countries, and are reported late."""
 
 from __future__ import annotations
 
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from propagule.commands import commands_of
-from propagule.study.demo.part import Part, Step
+from propagule.rank.criteria import CRITERIA
+from propagule.study.demo.world import COUNTRY, Files
 
 RECORDS, CLIMATE = "simulated_pest_records.csv", "simulated_climate.csv"
-TARGET = "Simland"
 FIRST_YEAR, LAST_YEAR = 1900, 2024
 _REPORTED = {2021: 0.6, 2022: 0.45, 2023: 0.3, 2024: 0.1}
 _GENERA = ("Fictaphis", "Simulococcus", "Mockothrips", "Fabulips", "Nullomyia", "Pseudoplusa", "Inventrix", "Figmenta")
@@ -48,11 +46,11 @@ def simulated_world(
         "species": [f"{_GENERA[genus[column]]} sim{column:03}" for column in columns],
         "first_record": years[rows, columns].astype(int),
     }
-    weather = {"temperature": (5 + 22 * climate[:, 0]).round(1), "rain_mm": (300 + 1700 * climate[:, 1]).round()}
+    weather = {"temperature": (1 + 22 * climate[:, 0]).round(1), "rain_mm": (300 + 1700 * climate[:, 1]).round()}
     return pl.DataFrame(records), pl.DataFrame({"region": names} | weather)
 
 
-def _inputs() -> dict[str, pl.DataFrame]:
+def inputs() -> Files:
     rng = np.random.default_rng(0)
     records, climate = simulated_world(rng)
     reported, dated, sure = rng.random((3, len(records)))
@@ -60,21 +58,22 @@ def _inputs() -> dict[str, pl.DataFrame]:
         status=pl.Series(np.where(sure < 0.98, "present", "uncertain")),
         first_record=records["first_record"].set(pl.Series(dated > 0.9), None),
     ).filter(reported < records["first_record"].replace_strict(_REPORTED, default=1.0).to_numpy())
-    return {RECORDS: records, CLIMATE: climate}
+    return {RECORDS: records, CLIMATE: climate, **_criteria()}
 
 
-def _steps(data: Path, results: Path) -> list[Step]:
-    rank = commands_of("rank")
-    given = {"records": data / RECORDS, "region": TARGET, "top": 30, "covariates": data / CLIMATE}
-    return [
-        Step(rank["list"], given, results / "rank"),
-        Step(rank["backtest"], given, results / "rank-backtest"),
-    ]
+def _criteria() -> Files:
+    """Random numbers, for `rank score`."""
+    rng = np.random.default_rng(0)
+    species = [f"Simulonema sim{number:02}" for number in range(1, 13)]
+    values = rng.beta(2, 2, len(species)) + rng.normal(0, 0.2, (len(CRITERIA), len(species)))
+    columns = dict(zip(CRITERIA, values.clip(0, 1).round(1), strict=True))
+    return {
+        "simulated_criteria.csv": pl.DataFrame({"species": species} | columns),
+        "simulated_weights.csv": pl.DataFrame({"criterion": CRITERIA, "weight": rng.integers(1, 6, len(CRITERIA))}),
+    }
 
 
-PART = Part(
-    "Ranking: 400 pests spread among 48 countries, faster where trade is heavy and the climate suits them. A tenth of "
-    "the records have lost their year, and those after 2020 are only partly reported.",
-    _inputs,
-    _steps,
-)
+def true_arrivals() -> pl.DataFrame:
+    """When each species really reaches Simland, if the same world runs on for ten years."""
+    records, _ = simulated_world(np.random.default_rng(0), until=LAST_YEAR + 10)
+    return records.filter(region=COUNTRY).select("species", arrives="first_record").sort("arrives", "species")
