@@ -66,6 +66,18 @@ def check(hours):
         np.testing.assert_allclose(own[column], summary(minutes[name].to_numpy().reshape(-1, 60), axis=1), atol=1e-7)
 
 
+def european(folder):
+    """The plain table with semicolons, decimal commas and the day first."""
+    table = pl.scan_csv(folder / "plain.csv", try_parse_dates=True)
+    table.sink_csv(folder / "european.csv", separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M")
+    command = ["flight", "prepare", "--weather", folder / "european.csv", "--sites", folder / "sites.csv"]
+    command += ["--weather-tz", "UTC+12", "--workers", 1, "--out", folder / "hours"]
+    ours, _ = best_of(lambda: propagule(*command))
+    check(pl.read_csv(folder / "hours/hours.csv"))
+    print(f"prepare, semicolons and the day first, 10.5 million rows, with its report: {ours:.3g} s")
+    at_most("prepare, semicolons, memory", peak_megabytes("-m", "propagule", *command), "MB", target=2000)
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -80,6 +92,7 @@ def main():
             print(f"prepare, {label}, 10.5 million rows, with its report: {ours:.3g} s; polars reads {reading:.3g} s")
             at_most(f"prepare, {label}", ours / reading, "times the reading", target=3)
             at_most(f"prepare, {label}, memory", peak_megabytes("-m", "propagule", *command), "MB", target=2000)
+        european(folder)
 
 
 if __name__ == "__main__":

@@ -122,6 +122,7 @@ def test_every_form_of_the_same_records_gives_the_same_hours(monkeypatch):
     for file in (
         save(toa5(weather)),
         save(toa5(weather).replace(",", "\t").replace('"', ""), "resaved.dat"),
+        save(toa5(weather).replace("\r\n", "\r\n\r\n", 1), "spaced.dat"),
         write(weather, "european.csv", **european),
         write(weather.sample(fraction=1, shuffle=True, seed=0), "shuffled.csv"),
         write(apart, "apart.csv"),

@@ -5,12 +5,14 @@ import polars as pl
 import pytest
 from scipy import stats
 from scipy.optimize import curve_fit
+from scipy.signal import lfilter
 
 from propagule import InputError, flight, report
 from propagule.cli import main
 from propagule.flight.envelope.curves import exponential, gaussian
 from propagule.flight.envelope.gam import _exceeds, gamma_gam
 from propagule.flight.envelope.patterns import catch_by_sun, catch_over_time, other_event, weather_by_hour
+from propagule.flight.envelope.shifting import shift_test
 from propagule.study.demo.flight import simulated_trap_hours
 
 X = np.linspace(2, 30, 20)
@@ -58,6 +60,30 @@ def test_the_gam_recovers_a_curve_in_any_units():
 @pytest.mark.parametrize("statistic", [0.5, 3, 20, 60])
 def test_imhof_s_integral_gives_the_f_distribution_for_equal_weights(statistic):
     assert _exceeds(np.ones(3), statistic, 12) == pytest.approx(stats.f.sf(statistic / 3, 3, 12), abs=1e-8)
+
+
+def weather_and_catch(rng, effect, hours=1500):
+    """Both come in runs, and middling weather is commonest."""
+    x, numbers = lfilter([0.31], [1, -0.95], rng.normal(size=(2, hours)))
+    return x, rng.poisson(0.3 * np.exp(numbers + effect * x)).astype(float)
+
+
+@pytest.mark.parametrize(("effect", "low", "high"), [(0, 0.01, 0.09), (1, 0.8, 1)])
+def test_the_permutation_test_holds_its_level_and_finds_a_real_effect(effect, low, high, monkeypatch):
+    monkeypatch.setattr("propagule.flight.envelope.shifting.SHIFTS", 100)
+    rng = np.random.default_rng(0)
+    records = (weather_and_catch(rng, effect) for _ in range(300))
+    found = [shift_test(((x - x.min()) / np.ptp(x) * 19.99).astype(int), catch) for x, catch in records]
+    # Three standard errors of a share of 300.
+    assert low <= np.mean(np.array(found) <= 0.05) <= high
+
+
+def test_a_curve_that_only_follows_the_commonest_weather_is_not_drawn():
+    x, catch = weather_and_catch(np.random.default_rng(0), 0, hours=20_000)
+    found = flight.envelopes(pl.DataFrame({"temp_max": x, "n": catch}), count="n").variables["temp_max"]
+    assert found.curves["gaussian"].p_value < 0.05 < found.permutation_p
+    assert found.shown is None
+    assert "could be chance" in found.sentence()
 
 
 def test_bins_can_be_the_user_s_own_and_catches_are_per_trap():

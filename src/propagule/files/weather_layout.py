@@ -64,7 +64,8 @@ def find_layout(head: list[list[str]], source: str, wanted: Wanted) -> Layout | 
     for index, names in enumerate(head):
         keys = [name_key(name) for name in names]
         time = _time_column(keys, wanted.columns.get("time"))
-        logger = index > 0 and head[index - 1][:1] == ["TOA5"]
+        above = next((row for row in reversed(head[:index]) if any(row)), [])
+        logger = above[:1] == ["TOA5"]
         if time is None or not (logger or chosen & set(keys) or any(map(names_a_variable, names))):
             continue
         below = head[index + 1 : index + 3] if logger else head[index + 1 : index + 2]
@@ -82,7 +83,7 @@ def find_layout(head: list[list[str]], source: str, wanted: Wanted) -> Layout | 
             site=next((keys.index(key) for key in sites if key in keys), None),
             opens=bool(re.search("start|begin", keys[time])),
             utc_offset=_stated_offset(headings[time], head[:index]),
-            station=[*head[index - 1], ""][1] if logger else None,
+            station=[*above, ""][1] if logger else None,
             sensors=find_sensors(headings, source=source, columns=wanted.columns, units=wanted.units),
             numbers={name: keys.index(name_key(name)) for name in wanted.numbers if name_key(name) in keys},
             labels={name: keys.index(name_key(name)) for name in wanted.labels if name_key(name) in keys},

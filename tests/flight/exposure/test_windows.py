@@ -57,11 +57,11 @@ def test_two_hours_follow_the_bivariate_normal():
         assert found.value == pytest.approx(1 - neither, abs=1e-4)
 
 
-@given(st.floats(0, 2), st.floats(0, 2), st.floats(1e-5, 0.999))
-def test_one_hour_keeps_its_own_chance(night_sd, spell_sd, p):
-    timeline = Timeline(np.array([p]), np.array([0]), NightEffect(night_sd, spell_sd, 0.1))
+@given(st.floats(0, 2), st.floats(0, 2), st.floats(0, 1), st.floats(1e-5, 0.999))
+def test_one_hour_keeps_its_own_chance(night_sd, spell_sd, skew, p):
+    timeline = Timeline(np.array([p]), np.array([0]), NightEffect(night_sd, spell_sd, 0.1, spell_skew=skew))
     value, low, high = timeline.any_flight(np.array([0]), np.array([1]))
-    # Effects past 4.5 standard deviations are left out.
+    # The hour's level is interpolated.
     assert value == pytest.approx(p, rel=1e-3, abs=4e-6)
     assert low < value <= high
 
@@ -95,3 +95,18 @@ def test_the_effects_are_recovered(truth):
     # Variances, whose standard errors are near 0.02 with 200 spells.
     assert np.square([found.night_sd, found.spell_sd]) == pytest.approx(np.square(truth), abs=0.05)
     assert truth[1] < found.spell_sd_high < truth[1] + 0.15
+    assert found.spell_skew == 0
+
+
+def test_spells_with_next_to_no_insects_do_not_inflate_the_chance_for_a_week():
+    """The truth is not of the model's form: each week's numbers are gamma, and multiply the rate of catches."""
+    rng, weeks = np.random.default_rng(4), 1500
+    hours, shape = np.arange(168 * weeks), 0.5
+    rate = np.where(hours % 24 < 6, 0.15, 0.002)
+    flew = rng.poisson(rate * rng.gamma(shape, 1 / shape, weeks)[hours // 168]) > 0
+    p = 1 - (1 + rate / shape) ** -shape
+    found = fit_night_effect(flew, p, hours // 24, hours // 168)
+    chance = Timeline(p[:168], hours[:168] // 24, found).any_flight(np.array([0]), np.array([168])).value
+    assert found.spell_skew > 0
+    # Two standard errors of a share of 1,500 weeks.
+    assert chance == pytest.approx(1 - (1 + rate[:168].sum() / shape) ** -shape, abs=0.023)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from propagule.arrays import Floats
+from propagule.arrays import Floats, Ints
 from propagule.errors import InputError, refuse
 from propagule.flight.envelope.curves import Curve, NoFitError, Shape, exponential, gaussian
 from propagule.flight.envelope.gam import Smoothing, gamma_gam
 from propagule.flight.envelope.patterns import CATCH, SUN
+from propagule.flight.envelope.shifting import shift_test
 from propagule.flight.hours import Where, clock_times, column_names, frame_place, numbers, require_columns
 from propagule.flight.records import WEATHER
 from propagule.result import Result
@@ -35,6 +36,8 @@ class Envelope:
     curves: dict[Shape, Curve]
     unfitted: dict[Shape, str]
     """Why a curve could not be fitted."""
+    permutation_p: float
+    """Of `shift_test`. Unlike the curves' own tests, it holds its level."""
     shown: Shape | None
     flight: tuple[float, float] | None
     """The lowest and highest values with a catch."""
@@ -54,16 +57,19 @@ class Envelope:
             self.variable, *self.flight, *self.trapped
         )
         if self.shown is None:
-            return (
-                f"{text} No curve fits better than a flat line." if self.curves else f"{text} No curve can be fitted."
-            )
+            if not self.curves:
+                return f"{text} No curve can be fitted."
+            if self.permutation_p >= SIGNIFICANT:
+                return f"{text} The envelope could be chance (p {self.permutation_p:.2f})."
+            return f"{text} The envelope is more than chance, but no curve fits it better than a flat line."
         curve = self.curves[self.shown]
         grid = np.linspace(curve.x[0], curve.x[-1], 1001)
         peak = grid[np.nanargmax(curve.at(grid))]
         course = {grid[0]: "is highest at the low end", grid[-1]: "is highest at the high end"}.get(
             peak, f"peaks at {peak:.4g}"
         )
-        return f"{text} The {TITLES[self.shown]} envelope {course} (adjusted R2 {curve.adjusted_r2:.2f})."
+        doubt = ", but could be chance" * (self.permutation_p >= SIGNIFICANT)
+        return f"{text} The {TITLES[self.shown]} envelope {course} (adjusted R2 {curve.adjusted_r2:.2f}){doubt}."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,6 +90,7 @@ class Envelopes(Result):
         for name, each in self.variables.items():
             for shape in TITLES:
                 row = {"variable": name, "curve": shape, "shown": shape == each.shown, "note": each.unfitted.get(shape)}
+                row["permutation_p"] = each.permutation_p
                 if curve := each.curves.get(shape):
                     row |= {"bins": len(curve.x), "adjusted_r2": curve.adjusted_r2, "p_value": curve.p_value}
                     row |= {"outliers": int((curve.cooks > OUTLIER).sum())} | curve.details
@@ -94,6 +101,7 @@ class Envelopes(Result):
         figures = [
             "adjusted_r2",
             "p_value",
+            "permutation_p",
             *estimates,
             "r2",
             "rss",
@@ -167,7 +175,8 @@ def envelopes(
         The number of bins of equal width, or by variable the edges of your own. Bins are (a, b], the first [a, b].
     curves
         By variable, the curve to show. Otherwise it is the paper's (Gaussian for temp_max, the GAM for others) or,
-        if that is no better than a flat line, the best of those that are.
+        if that is no better than a flat line, the best of those that are. None is shown if the envelope fails
+        its permutation test.
     """
     columns, edges, curves = column_names(frame), edges or {}, curves or {}
     names = list(dict.fromkeys([variables] if isinstance(variables, str) else variables or []))
@@ -177,9 +186,10 @@ def envelopes(
     hours = _hours(frame, count, names, where)
     if not (hours[CATCH] > 0).any():
         raise InputError(f'The column "{count}" has no catch in any hour, so there is no envelope. Check --count.')
+    in_order = hours.sort("hour_start", maintain_order=True) if "hour_start" in hours else hours
     found = {}
     for name in names:
-        x, catch = hours.select(name, CATCH).drop_nulls().to_numpy().T
+        x, catch = in_order.select(name, CATCH).drop_nulls().to_numpy().T
         if len(x):
             own = np.array(edges[name], float) if name in edges else np.linspace(x.min(), x.max(), bins + 1)
             found[name] = _envelope(name, x, catch, own, curves.get(name), smoothing)
@@ -229,7 +239,10 @@ def _hours(frame: Any, count: str, names: list[str], where: Where) -> pl.DataFra
 def _envelope(
     name: str, x: Floats, catch: Floats, edges: Floats, asked: Shape | None, smoothing: Smoothing
 ) -> Envelope:
-    bins = _largest_catches(x, catch, edges)
+    inside = (x >= edges[0]) & (x <= edges[-1])
+    place = (np.searchsorted(edges, x[inside]) - 1).clip(0)
+    bins = _largest_catches(place, catch[inside], edges)
+    permutation_p = shift_test(place, catch[inside]) if inside.any() else 1.0
     centres, largest = bins["centre"].to_numpy(), bins["largest_catch"].to_numpy()
     fitters: dict[Shape, Callable[[Floats, Floats], Curve]] = {
         "gaussian": gaussian,
@@ -245,8 +258,8 @@ def _envelope(
         except NoFitError as reason:
             unfitted[shape] = str(reason)
     usual = "gaussian" if name == "temp_max" else "gam"
-    # A GAM's two tests are approximate and pass too easily, so it must pass both.
-    better = [shape for shape, c in curves.items() if max(c.p_value, c.details.get("smooth_p", 0)) < SIGNIFICANT]
+    # The curves' own tests pass too easily, most of all where some weather is commoner than other.
+    better = [shape for shape, curve in curves.items() if max(curve.p_value, permutation_p) < SIGNIFICANT]
     shown = max(better, key=lambda shape: (shape == usual, curves[shape].adjusted_r2), default=None)
     flown = x[catch > 0]
     return Envelope(
@@ -254,6 +267,7 @@ def _envelope(
         bins,
         curves,
         unfitted,
+        permutation_p,
         asked if asked in curves else shown,
         (float(flown.min()), float(flown.max())) if len(flown) else None,
         (float(x.min()), float(x.max())),
@@ -261,13 +275,11 @@ def _envelope(
     )
 
 
-def _largest_catches(x: Floats, catch: Floats, edges: Floats) -> pl.DataFrame:
-    inside = (x >= edges[0]) & (x <= edges[-1])
-    place = (np.searchsorted(edges, x[inside]) - 1).clip(0)
+def _largest_catches(place: Ints, catch: Floats, edges: Floats) -> pl.DataFrame:
     hours, largest = np.bincount(place, minlength=len(edges) - 1), np.zeros(len(edges) - 1)
-    np.maximum.at(largest, place, catch[inside])
+    np.maximum.at(largest, place, catch)
     # The median of the largest of n catches, drawn from all hours alike: what the number of hours alone explains.
-    chance = np.quantile(catch, 0.5 ** (1 / hours.clip(1)), method="inverted_cdf")
+    chance = np.quantile(catch, 0.5 ** (1 / hours.clip(1)), method="inverted_cdf") if len(catch) else largest
     bounds = {"lower": edges[:-1], "upper": edges[1:], "centre": (edges[:-1] + edges[1:]) / 2}
     table = pl.DataFrame(bounds | {"hours": hours, "largest_catch": largest, "largest_by_chance": chance})
     return table.filter(pl.col("hours") > 0)

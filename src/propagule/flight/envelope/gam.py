@@ -1,6 +1,7 @@
 """A Gamma GAM of one variable with the inverse link, after Wood (2003, 2011, 2013).
 
-No maintained Python library has a thin-plate basis with REML for this family.
+pyGAM and statsmodels have neither a thin-plate basis nor REML. mgcv-rust 0.23 lacks that basis, and its cubic one was
+up to a third away from mgcv's fitted values.
 """
 
 from __future__ import annotations

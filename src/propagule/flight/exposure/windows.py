@@ -31,7 +31,7 @@ class Timeline:
         from scipy.special import ndtr, ndtri
 
         self._grid = grid = effect.quadrature()
-        self._given_shift: Floats = ndtr(grid.scale * ndtri(p)[:, None] + grid.shifts).clip(max=1 - 1e-15)
+        self._given_shift: Floats = ndtr(grid.levels(ndtri(p))[:, None] + grid.shifts).clip(max=1 - 1e-15)
         self._night_starts = np.append(np.flatnonzero(np.diff(nights, prepend=-1)), len(p))
         self._p = p
 

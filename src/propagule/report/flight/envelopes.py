@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from propagule.arrays import Floats
 from propagule.flight.envelope.fitting import TITLES, Envelope, Envelopes
 from propagule.flight.envelope.patterns import CATCH, catch_by_sun, catch_over_time, other_event, weather_by_hour
+from propagule.flight.envelope.shifting import SHIFTS
 from propagule.flight.hours import USUAL_PREDICTORS
 from propagule.report.charts import BLUE, GREY, INK, SKY, VERMILION, main_figure, new_figure, percent_ticks, styled
 from propagule.report.page import Block, Chart, Report, Table
@@ -153,19 +154,19 @@ def envelopes_report(found: Envelopes) -> Report:
         {"hours trapped": f"{catch.count():,}", "hours with a catch": f"{(catch > 0).sum():,}"},
         sections,
         trust=[
-            "A bin with more hours tends to have a larger largest catch, so an envelope can follow the commonest "
-            "weather and pass its test although the insects do not care. Believe it where the points depart from the "
-            "dotted line.",
-            "Each variable is taken alone. Warm hours are also dry and bright, so a curve need not show a cause. The "
-            "tests take bins as independent, though one night of heavy flight can top several.",
+            "A bin with more hours tends to have a larger largest catch, and one night of heavy flight can top several "
+            "bins. The paper's test against a flat line allows for neither, and can pass although the insects do not "
+            "care. The permutation test allows for both, so go by that.",
+            "Each variable is taken alone. Warm hours are also dry and bright, so a curve need not show a cause.",
         ],
         method=[
             "As in Pawson, Marcot and Woodberry (2017), three curves are fitted to the largest catch in each bin. The "
             "Gaussian k exp(−(x − mu)² / 2 sigma²) and the exponential y0 exp(x / b) are fitted by least squares, with "
             "Wherry's adjusted R². The GAM has a Gamma distribution, the inverse link and a thin-plate spline whose "
             f"smoothness is chosen by {smoothing}. It cannot use bins without a catch, so its R² is over fewer bins.",
-            "Each curve is set against a flat line by an F test, and is drawn only if p is under 0.05 or it was asked "
-            "for. A GAM's smooth must also pass Wood's (2013) test. An outlier has a Cook's distance above 1.",
+            "Each curve is set against a flat line by an F test. The permutation test slides the catches round the "
+            f"record by up to {SHIFTS:,} shifts, and counts the envelopes that are as uneven. A curve is drawn if both "
+            "give p under 0.05, or if it was asked for. An outlier has a Cook's distance above 1.",
         ],
     )
 
@@ -185,12 +186,13 @@ def _fits_table(found: Envelopes) -> Table:
             if shape == "gam":
                 estimates = "smooth of {edf:.1f} degrees of freedom, p {smooth_p:.2g}".format(**curve.details)
             title = TITLES[shape] + " (drawn)" * (shape == envelope.shown)
-            rows.append((_title(name), title, estimates, curve.adjusted_r2, curve.p_value))
-    headings = {"Variable": str, "Curve": str, "Estimates ± standard error": str, "Adjusted R²": float, "p": float}
+            rows.append((_title(name), title, estimates, curve.adjusted_r2, curve.p_value, envelope.permutation_p))
+    headings = {"Variable": str, "Curve": str, "Estimates ± standard error": str, "Adjusted R²": float}
+    tests = ["p, flat line", "p, permutation"]
     return Table(
-        pl.DataFrame(rows, schema=headings, orient="row"),
-        "The curves, each tested against a flat line. fits.csv says why any could not be fitted.",
-        {"Adjusted R²": "{:.2f}".format, "p": lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"},
+        pl.DataFrame(rows, schema=headings | dict.fromkeys(tests, float), orient="row"),
+        "The curves, and the tests of each curve and its envelope. fits.csv says why any could not be fitted.",
+        {"Adjusted R²": "{:.2f}".format, **dict.fromkeys(tests, lambda p: "<0.001" if p < 0.001 else f"{p:.3f}")},
     )
 
 

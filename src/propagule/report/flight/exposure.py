@@ -171,6 +171,8 @@ def _method(exposure: Exposure) -> list[Block]:
             f"The hours of one site and night share a random effect (probit sd {effect.night_sd:.2f}), and "
             f"all hours of a stand share another (sd {effect.spell_sd:.2f}, measured over {SPELL_DAYS}-day spells). "
             "Both were fitted to held-out predictions, and leave each hour's own chance as it was."
+        ) + f" The second is skewed ({effect.spell_skew:.2f}), as some spells had next to no flight." * bool(
+            effect.spell_skew
         )
     else:
         together = "Hours are taken as independent, which overstates the chance of any flight."
