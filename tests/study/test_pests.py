@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -70,9 +71,13 @@ def test_folder_names_are_safe_and_distinct_on_any_disk(names):
     assert all(re.fullmatch(r"[a-z0-9][\w-]*", folder, re.ASCII) for folder in folders)
 
 
-def test_pests_from_the_top_of_a_ranking(study):
+def write_records(study):
     present = np.random.default_rng(0).random((12, 40)) < 0.4
     study.write("records.csv", "region,species\n" + "".join(f"R{r},Pest {s}\n" for r, s in np.argwhere(present)))
+
+
+def test_pests_from_the_top_of_a_ranking(study):
+    write_records(study)
     text = '[pests]\nranking = "@list"\ntop = 2\n[steps.a]\nJOIN\nwords = "{pest}"\n'
     text += '[steps.list]\ncommand = "rank list"\nrecords = "records.csv"\n'
     assert study.run(text, report=False) == {"a": "failed", "list": "done"}
@@ -95,3 +100,62 @@ def test_the_dossier_follows_a_pest_risk_analysis(study):
         f"#{i}" for i in re.findall(r' id="(.*?)"', study.dossier)
     }
     assert str(study.path) not in study.dossier
+
+
+MIXED = """
+[pests]
+names = ["Here already"]
+ranking = "@list"
+top = 1
+[steps.list]
+command = "rank list"
+records = "records.csv"
+region = "R3"
+[steps.fit]
+JOIN
+only = "named"
+words = "fitted"
+[steps.plan]
+JOIN
+files = "@fit"
+[steps.assume]
+JOIN
+only = "ranked"
+[steps.both]
+JOIN
+words = "{pest}"
+"""
+
+
+def test_named_and_ranked_pests_each_get_their_own_steps(study):
+    write_records(study)
+    ran = study.ran(MIXED, report=False)
+    named, top = study.summary["pests"]
+    steps = {named["folder"]: ["fit", "plan", "both"], top["folder"]: ["assume", "both"]}
+    assert ran == ["list", *(f"pests/{pest}/{step}" for pest in steps for step in steps[pest])]
+    assert named["entry"].startswith("It has no rank")
+    assert top["entry"].startswith("Ranked 1 ")
+    assert "could not be made" not in study.dossier
+    study.run(MIXED.replace("Here already", top["name"].upper()), report=False)
+    assert (len(study.summary["pests"]), len(study.summary["steps"])) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('only = "named"', 'only = ["here"]', 'only should be "named" or "ranked"'),
+        ('names = ["Here already"]', "", "no pest is named"),
+        ('ranking = "@list"\ntop = 1', "", "no ranking gives pests"),
+        ('files = "@fit"', 'files = ["@fit", "@assume"]', "[steps.plan] would be only for named pests and only for"),
+    ],
+)
+def test_a_step_that_no_pest_would_get_is_refused(study, old, new, message):
+    write_records(study)
+    assert message in study.faults(MIXED.replace(old, new))
+
+
+def test_many_pests_get_a_table_in_place_of_their_findings_in_brief(study):
+    for count in (6, 7):
+        study.run(f'[pests]\nnames = {json.dumps(list("ABCDEFG"[:count]))}\n[steps.a]\nJOIN\nwords = "{{pest}}"')
+        first_page = study.dossier.partition("<main>")[2].partition("</header>")[0]
+        assert ("Joined F." in first_page, "<table" in first_page) == (count == 6, count == 7)
