@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from propagule.amounts import amount
+from propagule.errors import InputError
 from propagule.files.columns import Column, ReadOptions
 from propagule.text import listing, percent
 
@@ -16,9 +17,16 @@ if TYPE_CHECKING:
 
 PLAN_COMMAND = "monitor surveillance"
 # Not after an initial or an abbreviation such as "St".
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<=\.)\s+(?=[A-Z0-9])")
-_SENTENCES = {"rank list": 2, "monitor freedom": 2}
-"""How much of an answer is its finding, if more than the first sentence."""
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<=\.)\s+(?=[A-Z0-9])|(?<=\.)\n")
+_TWO_SENTENCES = (
+    "rank list",
+    "spread stations",
+    "spread survey",
+    "monitor design",
+    "monitor evaluate",
+    "monitor freedom",
+)
+"""Of the other answers, the first sentence is the finding."""
 _WITHOUT_DETAIL = ("riskmap run", "riskmap niche", "flight fit", "flight validate")
 _PROVISOS = {
     "riskmap run": "This follows from the expert network, and is not tested on records.",
@@ -40,7 +48,7 @@ def brief(folder: Path, summary: Mapping[str, Any]) -> str:
             f"be invaded by {summary['to']} (90% interval {summary['invaded_q05']:,} to {summary['invaded_q95']:,}). "
             "This rests on assumptions, not on records."
         )
-    text = " ".join(sentences[: _SENTENCES.get(command, 1)])
+    text = " ".join(sentences[: 1 + (command in _TWO_SENTENCES)])
     if command in _WITHOUT_DETAIL:
         text = re.sub(r"the [^,]+ predicts flight", "the model predicts flight", re.sub(r" \([^()]*\)\.$", ".", text))
     return f"{text} {_PROVISOS[command]}" if command in _PROVISOS else text
@@ -102,7 +110,11 @@ def _flight_hours(folder: Path) -> str:
     import polars as pl
 
     columns = Column("hour_start", "datetime", required=False), Column("p_flight", "number", required=False)
-    hours = result_table(folder / "predictions.csv", *columns).drop_nulls()
+    try:
+        hours = result_table(folder / "predictions.csv", *columns).drop_nulls()
+    except InputError:
+        # The times are as the user wrote them, perhaps in a way that only the step's own settings explain.
+        return ""
     if hours.width < len(columns) or hours["hour_start"].dt.date().n_unique() < _LEAST_DAYS:
         return ""
     by_hour = hours.group_by(hour=pl.col("hour_start").dt.hour()).agg(pl.col("p_flight").mean()).sort("hour")

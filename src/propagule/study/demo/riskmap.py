@@ -61,7 +61,7 @@ def _climate() -> world.Files:
     rain = world.yearly_rain_mm(coarse) / 12 * (1 - summer / 4)
     yearly = {}
     for place, land in {"yearly": world.ISLAND.union(world.ABROAD), "simland": world.ISLAND}.items():
-        on_land = shapely.contains_xy(land.buffer(2), fine[..., 0], fine[..., 1])
+        on_land = shapely.contains_xy(land.buffer(3), fine[..., 0], fine[..., 1])
         for name, true in {"celsius": world.yearly_celsius, "rain_mm": world.yearly_rain_mm}.items():
             values = np.where(on_land, true(fine), np.nan)[None]
             yearly[f"simulated_{place}_{name}.tif"] = partial(_write, _FINE, values, [name], "Simulated yearly climate")
