@@ -264,7 +264,7 @@ def _walk(plan: Plan, kinds: Sequence[Totals]) -> Floats:
     rule = plan.rule
     if isinstance(rule, Stbp):
         start = min(max(log_odds(rule.prior), -rule.limit, -1e300), rule.limit, 1e300)
-        limits, sign = (start, log_odds(rule.lower), log_odds(rule.upper)), rule.sign
+        limits, sign = (start, *rule.criteria), rule.sign
     else:
         assert isinstance(rule, Evidence)
         limits, sign = (0, -rule.below.bound, rule.above.bound), 1

@@ -98,7 +98,9 @@ def wald(model: Model, threshold: Floats, low: Floats, high: Floats, alpha: floa
         at_threshold = model.clumping(threshold)[:, None]
         model = replace(model, k=lambda _: at_threshold)
     w, d = model.tilt(low[:, None], high[:, None])
-    return Evidence(Side(-w, -d, math.log((1 - alpha) / beta)), Side(w, d, math.log((1 - beta) / alpha)))
+    # A ratio can land exactly on a bound, and rounding must not carry it over.
+    below, above = math.log((1 - alpha) / beta) + 1e-12, math.log((1 - beta) / alpha) + 1e-12
+    return Evidence(Side(-w, -d, below), Side(w, d, above))
 
 
 def guaranteed(model: Model, low: Floats, high: Floats, alpha: float, beta: float) -> Evidence:

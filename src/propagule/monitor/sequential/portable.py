@@ -72,7 +72,7 @@ def _stbp(plan: Plan, rule: Stbp) -> dict[str, Any]:
         "kind": "stbp",
         "hypothesis": rule.hypothesis,
         "prior": _plain(log_odds(rule.prior)),
-        "criteria": _plain([log_odds(rule.lower), log_odds(rule.upper)]),
+        "criteria": _plain(rule.criteria),
         "limit": _plain(rule.limit),
         "means": _plain(mean),
         "clumping": _plain(model.clumping(mean)),
@@ -84,7 +84,7 @@ def _stbp(plan: Plan, rule: Stbp) -> dict[str, Any]:
 
 
 def _small_bouts(plan: Plan, rule: Stbp, threshold: float) -> dict[str, float]:
-    """Log Bayes factors by "total/size". Such bouts can land exactly on a criterion, where the last digit decides."""
+    """Log Bayes factors by "total/size". Such bouts can land exactly on a criterion, so need every digit."""
     if not plan.model.totals_suffice:
         return {}
     sizes = sorted({*range(1, _SMALL + 1), plan.bout_size})

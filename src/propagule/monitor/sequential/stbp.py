@@ -16,6 +16,8 @@ from propagule.monitor.sequential.samples import Course, Samples, course_of_bout
 
 Hypothesis: TypeAlias = Literal["above", "below", "absent"]
 CLAMP = math.log(0.999 / 0.001)
+# Small bouts can land exactly on a criterion, and the integrals' error must not carry them over.
+_ROUNDING = 1e-9
 
 
 def log_odds(chance: float) -> float:
@@ -60,7 +62,12 @@ class Stbp:
 
     @property
     def clamp_binds(self) -> bool:
-        return max(-log_odds(self.lower), log_odds(self.upper)) > self.limit + 1e-9
+        return max(-log_odds(self.lower), log_odds(self.upper)) > self.limit + _ROUNDING
+
+    @property
+    def criteria(self) -> tuple[float, float]:
+        """The lower and upper log-odds, which must be passed and not only reached."""
+        return log_odds(self.lower) - _ROUNDING, log_odds(self.upper) + _ROUNDING
 
     def bounds(self, model: Model) -> tuple[float, float]:
         return self.lower_bound, model.ceiling if self.upper_bound is None else self.upper_bound
@@ -87,7 +94,8 @@ class Stbp:
     def run(self, samples: Samples, model: Model, thresholds: Floats) -> Course:
         factors = self.log_bayes_factors(samples, model, thresholds)
         score = self._accumulate(factors, samples)
-        signal = self.sign * signals(score < log_odds(self.lower), score > log_odds(self.upper))
+        lower, upper = self.criteria
+        signal = self.sign * signals(score < lower, score > upper)
         course = course_of_bouts(samples, signal, score)
         if (diverged := np.isnan(factors) & course.bouts).any():
             raise divergence(samples.where(int(samples.bout.searchsorted(diverged.argmax()))))
