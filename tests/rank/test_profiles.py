@@ -1,3 +1,6 @@
+import tracemalloc
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,8 @@ from propagule import InputError
 from propagule.rank.methods import PUBLISHED, Tuning, score_matrix
 from propagule.rank.profiles import Grid, Training, fit_kmeans, fit_som, fit_tree, som, som_scores
 from propagule.rank.profiles.matrix import Profiles
+from propagule.rank.profiles.tree import merge
+from propagule.rank.profiles.ward import ward_merges
 
 seeds = st.integers(0, 10_000)
 
@@ -171,3 +176,30 @@ def test_rare_species_do_not_shape_the_tree_but_are_scored():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call(zones(0)[0])
+
+
+@given(seeds)
+def test_each_of_wards_merges_is_the_cheapest_even_among_ties(seed):
+    present, _ = zones(seed, regions=11, species=6)
+    open_ = {leaf: [leaf] for leaf in range(len(present))}
+
+    def height(one, other):
+        a, b = present[open_[one]], present[open_[other]]
+        return np.sqrt(2 * len(a) * len(b) / (len(a) + len(b))) * np.linalg.norm(a.mean(axis=0) - b.mean(axis=0))
+
+    for step, (one, other, found, size) in enumerate(ward_merges(present)):
+        assert found == pytest.approx(height(one, other))
+        assert found == pytest.approx(min(height(*pair) for pair in combinations(open_, 2)))
+        open_[len(present) + step] = joined = open_.pop(one) + open_.pop(other)
+        assert size == len(joined)
+
+
+def test_wards_tree_needs_no_table_of_all_distances():
+    present, _ = zones(0, regions=25, species=3000)
+    assert ward_merges(present) == pytest.approx(merge(present, "ward"))
+    present, _ = zones(0, regions=1000, species=12)
+    tracemalloc.start()
+    ward_merges(present)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(present) ** 2 / 4

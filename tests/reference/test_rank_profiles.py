@@ -38,7 +38,7 @@ def test_ward_heights_add_up_as_in_r(read, present):
 
 def test_without_ties_ward_s_tree_equals_r_s(read):
     points, expected = read("som_codebook").to_numpy(), read("ward_codebook_merges")
-    merges, steps = merge(points @ points.T, "ward"), expected["a", "b"].to_numpy()
+    merges, steps = merge(points, "ward"), expected["a", "b"].to_numpy()
     np.testing.assert_array_equal(merges[:, :2], np.sort(np.where(steps < 0, -steps - 1, len(points) + steps - 1)))
     np.testing.assert_allclose(merges[:, 2], expected["height"])
     for count, index in read("ward_codebook_davies_bouldin").rows():

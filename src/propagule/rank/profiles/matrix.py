@@ -40,7 +40,9 @@ class Profiles:
 
     @cached_property
     def shared(self) -> Floats:
-        return shared_species(self.rows).astype(float)
+        """The number of species that each pair shares. Single precision counts exactly to 16 million."""
+        numbers = self.rows.astype(np.float32)
+        return (numbers @ numbers.T).astype(float)
 
     def sums(self, labels: Ints, size: int) -> Floats:
         """How many regions of each cluster have each species, given the cluster of each profile."""
@@ -48,9 +50,3 @@ class Profiles:
         richness, width = np.diff(starts), self.rows.shape[1]
         cells = np.repeat(labels * width, richness) + species
         return np.bincount(cells, np.repeat(self.copies, richness), size * width).reshape(size, width).astype(float)
-
-
-def shared_species(present: Flags) -> Floats:
-    """The number of species that each pair of regions shares. Single precision counts exactly to 16 million."""
-    numbers = present.astype(np.float32)
-    return numbers @ numbers.T  # type: ignore[return-value]

@@ -7,14 +7,18 @@ import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints, ratio
 from propagule.errors import InputError
-from propagule.rank.profiles.matrix import Profiles, shared_species
+from propagule.rank.profiles.matrix import Profiles
 from propagule.rank.profiles.partition import Partition
+from propagule.rank.profiles.ward import ward_merges
 
 Linkage: TypeAlias = Literal["ward", "single", "complete", "average"]
 FEWEST_REGIONS = 6
 MOST_CLUSTERS_TRIED = 20
 # The Davies-Bouldin index falls to 0 as clusters shrink to one profile each, so only larger ones are tried.
 _PROFILES_A_CLUSTER = 5
+# SciPy is quicker, but holds two copies of all distances: 400 MB for this many regions.
+_MOST_PAIRED_BY_WARD = 7_000
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +67,7 @@ def fit_tree(
         )
     if clusters is not None and not 1 <= clusters <= distinct:
         raise InputError(f"clusters is {clusters}; give from 1 to {distinct}, the number of different profiles.")
-    merges = merge(shared_species(common), linkage)
+    merges = ward_merges(common) if linkage == "ward" and len(common) > _MOST_PAIRED_BY_WARD else merge(common, linkage)
     points = common.astype(float)
     tried = range(2, max(2, min(MOST_CLUSTERS_TRIED, distinct // _PROFILES_A_CLUSTER)) + 1)
     indices = {count: davies_bouldin(points, cut(merges, count)) for count in tried}
@@ -76,16 +80,20 @@ def fit_tree(
     return Tree(labels, profiles.sums(of_profile, count) / np.bincount(labels)[:, None], merges, indices)
 
 
-def merge(products: Floats, method: Linkage) -> Floats:
-    """SciPy's linkage matrix, from the dot products of the points. They are overwritten, to save memory."""
+def merge(points: Floats | Flags, method: Linkage) -> Floats:
+    """SciPy's linkage matrix. Single precision counts shared species exactly to 16 million."""
     from scipy.cluster.hierarchy import linkage
-    from scipy.spatial.distance import squareform
 
-    squared, lengths = products, products.diagonal().copy()
-    squared *= -2
-    squared += lengths
-    squared += lengths[:, None]
-    return np.asarray(linkage(np.sqrt(squareform(squared, checks=False), dtype=float), method))
+    numbers = points.astype(np.float32) if points.dtype == bool else points
+    lengths, size = np.einsum("ij,ij->i", numbers, numbers), len(numbers)
+    distances, filled = np.empty(size * (size - 1) // 2), 0
+    for start in range(0, size, _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        squared = lengths[start:] - 2 * (numbers[rows] @ numbers[start:].T) + lengths[rows, None]
+        upper = squared[np.triu(np.ones(squared.shape, dtype=bool), 1)]
+        distances[filled : filled + len(upper)] = upper
+        filled += len(upper)
+    return np.asarray(linkage(np.sqrt(distances, out=distances), method))
 
 
 def cut(merges: Floats, clusters: int) -> Ints:
