@@ -151,7 +151,7 @@ def test_a_darwin_core_archive_is_joined_and_filtered_by_any_rank(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"meta.xml": None}, r"no meta\.xml"),
+        ({"meta.xml": None}, "not one table"),
         ({"meta.xml": "<archive"}, "cannot be read"),
         ({"Taxon.txt": None}, "cannot be read"),
         ({"Distribution.txt": "1\tNA"}, "row 1: it has fewer cells"),
@@ -206,3 +206,17 @@ def test_a_region_with_no_species_is_named(tmp_path, text):
 def test_an_export_without_statuses_is_refused(tmp_path):
     with pytest.raises(InputError, match="has no statuses"):
         read(tmp_path / "Aus_bus.csv", "country,state,country code,state code,Status\nPeru,,PE,,\n")
+
+
+def test_a_presence_that_another_row_denies_is_named(tmp_path):
+    text = (
+        "region,species,status,state\nFiji,Aus bus,present,\nFiji,aus bus,eradicated,\nFiji,Aus bus,intercepted,\n"
+        "Brazil,Aus bus,present,Bahia\nBrazil,Aus bus,absent,Acre\nMali,Aus bus,absent,\n"
+    )
+    records = read(tmp_path / "r.csv", text)
+    assert records.disputed == ['aus bus in Fiji ("eradicated", r.csv, row 3)']
+    assert any(records.disputed[0] in caution for caution in records.cautions())
+
+
+def test_a_year_may_have_an_exponent(tmp_path):
+    assert years(read(tmp_path / "r.csv", "region,species,year\nFiji,a,1.98e+03")) == {("Fiji", "a"): 1980}

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,4 +86,25 @@ def test_a_run_killed_between_two_renames_loses_nothing(tmp_path):
     with pytest.raises(TypeError):
         write_result(tmp_path / "out", "second", not_json=object())
     assert (tmp_path / "out/table.csv").read_text() == "first"
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_process_killed_while_it_writes_loses_nothing(tmp_path):
+    write_result(tmp_path / "out", "first")
+    script = """
+import pathlib, sys
+from propagule.files.output import result_folder
+with result_folder(pathlib.Path(sys.argv[1]), command="flight fit") as draft:
+    (draft / "table.csv").write_text("half")
+    print("writing", flush=True)
+    input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path / "out"], text=True, **pipes) as process:
+        assert process.stdout.readline() == "writing\n"
+        process.kill()
+        process.wait()
+    assert (tmp_path / "out/table.csv").read_text() == "first"
+    write_result(tmp_path / "out", "second")
+    assert (tmp_path / "out/table.csv").read_text() == "second"
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

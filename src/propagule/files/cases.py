@@ -112,9 +112,7 @@ class CaseTable:
         codes, most = {}, len(faults) + _FAULTS_A_COLUMN
         for text in cells.drop_nulls().unique(maintain_order=True):
             try:
-                # An apostrophe keeps a state such as "-5 to 0" from acting as a formula in our own CSV files.
-                state = text if text in node.states else text.removeprefix("'")
-                codes[text] = MISSING if _is_gap(node, text) else node.state_index(state)
+                codes[text] = MISSING if _is_gap(node, text) else node.state_index(text)
             except InputError as error:
                 faults.append(f"{self.where(int((cells == text).arg_true()[0]), node.name)}: {error}")
                 if len(faults) == most:

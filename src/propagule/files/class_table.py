@@ -18,7 +18,7 @@ from propagule.riskmap.apply import Classes
 from propagule.text import name_key
 
 _NUMBERS = ("code", "lower", "upper")
-_OPEN_ENDS = {"lower": r"(?i)^'?[-−](inf(inity)?|∞)$", "upper": r"(?i)^'?\+?(inf(inity)?|∞)$"}
+_OPEN_ENDS = {"lower": r"(?i)^[-−](inf(inity)?|∞)$", "upper": r"(?i)^\+?(inf(inity)?|∞)$"}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ class Column:
     maximum: float | None = None
     percent: bool = False
     """Whether a % sign may follow a number. The number is not divided, and the sign stays in the table's cells."""
+    proportion: bool = False
+    """Whether a number may be written as a percentage, so that 5% is 0.05."""
 
 
 @dataclass(frozen=True)

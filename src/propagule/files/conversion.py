@@ -59,7 +59,7 @@ class Conversion:
         values = cells = cells.cast(pl.String)
         # ASCII is normal already, and checking for it is far quicker than normalising.
         if cells.str.len_bytes().cast(pl.Int64).sum() != cells.str.len_chars().cast(pl.Int64).sum():
-            values = cells = cells.str.normalize()
+            values = cells = cells.str.normalize().str.replace_all("[\u00a0\u202f]", " ")
         if column.states:
             values = _states_in(cells, cells, column.states)
         reading = Reading(values, values.is_null() & cells.is_not_null())
@@ -73,7 +73,9 @@ class Conversion:
             wordy = cells.filter(cells.is_in(column.states) | ~cells.str.contains(r"^[\d.,eE+-]*$"))
             self.words[column.name] = _states_in(cells, wordy, column.states)
             cells = cells.set(self.words[column.name].is_not_null(), None)
-        return cells.str.replace(r"(\d)\s*[%％]$", "${1}") if column.percent else cells
+        if column.percent or column.proportion:
+            return cells.str.replace(r"(\d)\s*[%％]$", "${1}e-2" if column.proportion else "${1}")
+        return cells
 
     def _numbers(self, columns: list[Declared], given: Mark | None, separator: str | None) -> None:
         columns = [(column, self._bare(column, cells)) for column, cells in columns]
@@ -81,7 +83,9 @@ class Conversion:
         def read(mark: Mark) -> list[Reading]:
             grouping = separator is not None
             return [
-                read_numbers(cells, mark, whole=c.kind == "integer", points_group=grouping and not c.percent)
+                read_numbers(
+                    cells, mark, whole=c.kind == "integer", points_group=grouping and not (c.percent or c.proportion)
+                )
                 for c, cells in columns
             ]
 
@@ -146,6 +150,8 @@ def _unreadable_number(wanted: str, mark: Mark, column: Column) -> Callable[[str
             return f'"{text}" is not {wanted} with a decimal {mark}, as the others are. Use one decimal mark.'
         if column.states:
             return f'"{text}" is neither {wanted} nor a state. {suggestion(text, column.states)}'
+        if text.endswith("%"):
+            return f'"{text}" is a percentage, where {wanted} is needed. Format the column as plain numbers.'
         mend = "Enter a number or leave the cell empty." if column.gaps is True else "Enter a number."
         units = "" if any(map(str.isdigit, text)) or text[:1] == "#" else " If the row holds units or notes, delete it."
         return f'"{text}" is not {wanted}. {mend}{units}'

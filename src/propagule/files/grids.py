@@ -8,26 +8,31 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import polars as pl
 
 from propagule.arrays import Ints
 from propagule.errors import InputError, refuse
-from propagule.text import counted, decode, name_key, suggestion
+from propagule.files.footnotes import MOST_LINES, note_rows, without_notes
+from propagule.text import counted, decode, listing, name_key, suggestion
 
 MOST_BYTES = 4 * 1024**3
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 50_000
 HEADER_ROWS = 50
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TEXTS = (".csv", ".tsv", ".txt")
 _LARGE_TEXT = 200_000
+_NUMBER = re.compile(r"[+-]?[\d., ]+(e[+-]?\d+)?")
+Span = tuple[tuple[int, int], tuple[int, int]]
+"""The row and column of a merged cell's first and last corners."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ def open_grids(path: Path, *, encoding: str | None, sheet: str | None) -> list[G
             return _sheets(path, sheet)
         if suffix in (".parquet", ".pq"):
             return [_parquet(path)]
-        data = _unzipped(path) if suffix == ".gz" else path.read_bytes()
+        data = _unzipped(path) if suffix == ".gz" else _only_table(path) if suffix == ".zip" else path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check its name and folder.") from None
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
@@ -78,6 +83,23 @@ def _unzipped(path: Path) -> bytes:
         return stream.read()
 
 
+def _only_table(path: Path) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds a hidden twin of each file.
+        names = [name for name in archive.namelist() if not name.endswith("/") and PurePosixPath(name).name[0] != "."]
+        tables = [name for name in names if name.lower().endswith(_TEXTS)]
+        if len(tables) != 1:
+            raise InputError(
+                f"{path.name} holds {listing(names, most=4) or 'nothing'}, and not one table as CSV or TSV. "
+                "Unzip it, and name the table."
+            )
+        _check_limit(f"{path.name}, unzipped,", archive.getinfo(tables[0]).file_size, MOST_BYTES, "bytes")
+        try:
+            return archive.read(tables[0])
+        except RuntimeError:
+            raise InputError(f"{path.name} needs a password, or is zipped in a rare way. Unzip it first.") from None
+
+
 def _records(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
     lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -90,12 +112,14 @@ def _delimited(text: str, separator: str, source: str) -> Grid:
         head.extend(islice(_records(text, separator, strict=False), HEADER_ROWS))
 
     def body(header: int) -> tuple[list[pl.Series], Ints]:
-        _check_limit(source, len(head[header]), MOST_COLUMNS, "columns")
-        if len(text) > _LARGE_TEXT and (columns := _regular_columns(text, separator, header, len(head[header]))):
+        width = len(head[header])
+        _check_limit(source, width, MOST_COLUMNS, "columns")
+        table = without_notes(text, separator, width)
+        if len(table) > _LARGE_TEXT and (columns := _regular_columns(table, separator, header, width)):
             return columns, np.arange(len(columns[0])) + header + 2
         rows: list[list[str]] = []
         try:
-            rows.extend(_records(text, separator, strict=True))
+            rows.extend(_records(table, separator, strict=True))
         except csv.Error as error:
             raise InputError(
                 f"{source}, row {len(rows) + 1}: a quotation mark is left open or misplaced ({error}). Correct it."
@@ -121,7 +145,9 @@ def _regular_columns(text: str, separator: str, header: int, width: int) -> list
     return frame.get_columns() if regular else None
 
 
-def _columns(rows: Iterable[list[str]], source: str, header: int) -> tuple[list[pl.Series], Ints]:
+def _columns(rows: list[list[str]], source: str, header: int) -> tuple[list[pl.Series], Ints]:
+    if header >= len(rows):
+        raise InputError(f"{source} holds only notes. Put the column names above the data.")
     numbered = islice(enumerate(rows, start=1), header, None)
     _, names = next(numbered)
     width = len(names)
@@ -137,6 +163,7 @@ def _columns(rows: Iterable[list[str]], source: str, header: int) -> tuple[list[
                     f"{source}, row {number}: {counted(len(row), 'cell')}, but the header has {named}. "
                     f'{mend}, or delete it if it is a note. It starts "{row[0][:30]}".'
                 )
+                continue
             row = (row + [""] * width)[:width]
         kept.append(row)
         numbers.append(number)
@@ -152,7 +179,7 @@ def _sheets(path: Path, wanted: str | None) -> list[Grid]:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         _check_limit(f"{path.name}, unzipped,", size, MOST_BYTES, "bytes")
-    grids = []
+    grids, tells_merges = [], path.suffix.lower() != ".ods"
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             names = workbook.sheet_names
@@ -163,11 +190,12 @@ def _sheets(path: Path, wanted: str | None) -> list[Grid]:
                 if not names:
                     raise InputError(f'{path.name} has no sheet "{wanted}". {suggestion(wanted, workbook.sheet_names)}')
             for name in names:
-                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=tells_merges)
                 cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 rows = [[_cell_text(cell) for cell in row] for row in cells]
                 source = f'{path.name}, sheet "{name}"'
-                grids.append(Grid(source, rows[:HEADER_ROWS], partial(_columns, rows, source), sheet=name))
+                body = partial(_sheet_columns, rows, sheet.merged_cell_ranges if tells_merges else [], source)
+                grids.append(Grid(source, rows[:HEADER_ROWS], body, sheet=name))
     except CalamineError as error:
         if "Cell limit exceeded" in str(error):
             raise InputError(
@@ -176,6 +204,18 @@ def _sheets(path: Path, wanted: str | None) -> list[Grid]:
             ) from None
         raise InputError(f"{path.name} cannot be read as a workbook: {error}. Save it again as .xlsx.") from None
     return grids
+
+
+def _sheet_columns(
+    rows: list[list[str]], merged: Sequence[Span], source: str, header: int
+) -> tuple[list[pl.Series], Ints]:
+    """A label that is merged down several rows is that of each. A merged number may be their total, so is not."""
+    for (top, left), (bottom, right) in merged:
+        if header < top < len(rows) and left == right < len(rows[top]) and not _NUMBER.fullmatch(rows[top][left]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    notes = note_rows(rows[header + 1 :][-MOST_LINES:], sum(map(bool, rows[header])))
+    return _columns(rows[: len(rows) - notes], source, header)
 
 
 def _cell_text(cell: object) -> str:

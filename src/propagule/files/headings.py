@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from propagule.errors import InputError, refuse
+from propagule.files.formulas import escaped
 from propagule.files.grids import HEADER_ROWS, WORKBOOKS, open_grids
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 
@@ -40,6 +41,7 @@ def copy_with_headings(path: Path, copy: Path, renames: Mapping[str, str], optio
     copy.parent.mkdir(parents=True, exist_ok=True)
     above = min(int(table.rows[0]) - 1, HEADER_ROWS) - 1
     if table.separator is not None:
+        cells = pl.DataFrame(dict(zip(escaped(pl.Series(cells.columns)), map(escaped, cells), strict=True)))
         text = "\n" * above + _in_place(cells, table, first_row=above + 2).write_csv(separator=table.separator)
         copy.write_bytes(text.encode(options.encoding or "utf-8-sig", errors="replace"))
     elif copy.suffix == ".xlsx":
@@ -55,6 +57,8 @@ def name_of_copy(path: Path) -> str:
     ['traps.xlsx', 'traps.csv', 'traps.tsv']
     """
     suffix = path.suffix.lower()
+    if suffix == ".zip":
+        return f"{path.stem.removesuffix('.csv')}.csv"
     return f"{path.stem}.xlsx" if suffix in WORKBOOKS else path.stem if suffix == ".gz" else path.name
 
 

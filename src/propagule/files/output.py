@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from propagule import progress
 from propagule.errors import InputError
+from propagule.files.formulas import escaped
 from propagule.text import listing
 
 if TYPE_CHECKING:
@@ -174,19 +175,12 @@ def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Write a table in which no text can act as a spreadsheet formula."""
     import polars as pl
 
-    def as_text(cells: pl.Series) -> pl.Series:
-        risky = cells.str.contains(r"^\s*[=+\-@]")
-        if not risky.any():
-            return cells
-        risky &= ~cells.str.contains(r"^[+-]?[\d.,]*([eE][+-]?\d+)?$")
-        return ("'" + cells).zip_with(risky.fill_null(False), cells)
-
     def written(column: pl.Series) -> pl.Series:
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return as_text(column.cast(pl.String))
+            return escaped(column.cast(pl.String))
         return column.fill_nan(None) if column.dtype.is_float() else column
 
-    names = as_text(pl.Series(frame.columns, dtype=pl.String))
+    names = escaped(pl.Series(frame.columns, dtype=pl.String))
     safe = pl.DataFrame([written(column).alias(name) for name, column in zip(names, frame, strict=True)])
     times = [column for column in safe if column.dtype == pl.Datetime]
     to_the_minute = all((column.dt.truncate("1m") == column).all() for column in times)

@@ -29,9 +29,9 @@ _COLUMNS = (
     Column("survey", required=False),
     Column("inspected", "integer", required=False, aliases=("n", "sample_size")),
     Column("lot_size", "integer", required=False, aliases=("population",)),
-    Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES),
-    Column("design_prevalence", "number", required=False),
-    Column("confidence", "number", required=False),
+    Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES, proportion=True),
+    Column("design_prevalence", "number", required=False, proportion=True),
+    Column("confidence", "number", required=False, proportion=True),
     Column("confidence_share", "number", required=False, minimum=0, maximum=1),
     Column("known_in_zone", "integer", required=False, minimum=0),
 )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -16,11 +17,14 @@ from propagule.arrays import Ints
 from propagule.errors import InputError, refuse
 from propagule.files.columns import Column, ReadOptions
 from propagule.files.conversion import Conversion
+from propagule.files.formulas import unescaped, unescaped_text
 from propagule.files.grids import HEADER_ROWS, Grid, open_grids
 from propagule.text import listing, name_key, suggestion
 
 __all__ = ["Column", "ReadOptions", "Table", "read_table", "tidy_cells", "watched_by"]
 
+# What exports and web pages leave round a value, unseen.
+_PADDING = "\x00\u200b\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Notes may follow a totals row.
 _FOOT_ROWS = 5
 _TOTAL = "totals?|totale|totaux|totaal|sum|summe|suma|soma|gesamt|celkem|razem|toplam|итого|всего|合計|合计|总计"
@@ -103,7 +107,7 @@ def read_table(
     *,
     others: Column | None = None,
 ) -> Table:
-    """Read CSV, TSV, their gzip forms, a workbook or Parquet.
+    """Read CSV or TSV, also zipped, a workbook or Parquet.
 
     The header is the row, among the first 50, that holds the declared names. A wide table declares its key
     column, and gives as `others` the declaration that every other column follows under its own heading.
@@ -119,8 +123,8 @@ def read_table(
 
 def _read(path: Path, columns: Sequence[Column], options: ReadOptions, others: Column | None) -> Table:
     grid, header = _find_header(path, open_grids(path, encoding=options.encoding, sheet=options.sheet), columns)
-    names = pl.Series(grid.head[header], dtype=pl.String).str.normalize().str.strip_chars().to_list()
-    cells, rows = tidy_cells(names, *grid.body(header))
+    names = _as_headings(grid.head[header])
+    cells, rows = _without_repeated_header(names, *tidy_cells(names, *grid.body(header)))
     if not len(rows):
         raise InputError(f"{grid.source} has a header but no rows. Add the data below the header.")
     declared = _match(grid.source, names, columns)
@@ -136,6 +140,10 @@ def _read(path: Path, columns: Sequence[Column], options: ReadOptions, others: C
     return replace(table, frame=frame, utc_offsets=conversion.utc_offsets, words=conversion.words)
 
 
+def _as_headings(row: Iterable[str]) -> list[str]:
+    return [unescaped_text(unicodedata.normalize("NFC", cell).strip(_PADDING)) for cell in row]
+
+
 def _keys(column: Column) -> list[str]:
     return [name_key(name) for name in (column.name, *column.aliases)]
 
@@ -146,7 +154,7 @@ def _find_header(path: Path, grids: list[Grid], columns: Sequence[Column]) -> tu
     candidates = []
     for grid in grids:
         for index, row in enumerate(grid.head):
-            keys = set(map(name_key, filter(None, row))) - {""}
+            keys = set(map(name_key, _as_headings(filter(None, row)))) - {""}
             absent = [column for column, names in wanted if keys.isdisjoint(names)]
             lacking = [column.name for column in absent if column.required]
             width = sum(bool(cell.strip()) for cell in row)
@@ -187,11 +195,23 @@ def tidy_cells(names: list[str], columns: list[pl.Series], rows: Ints) -> tuple[
         while heading in headed:
             heading += f" ({position})"
         headed[heading] = column
-    trimmed = pl.col(pl.String).str.strip_chars()
+    trimmed = unescaped(pl.col(pl.String).str.strip_chars(_PADDING))
     frame = pl.DataFrame(headed).with_columns(pl.when(trimmed != "").then(trimmed))
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     kept = [column for name, column in zip(names, frame, strict=True) if name or column.count()]
     return pl.DataFrame(kept).filter(filled), rows[filled.to_numpy()]
+
+
+def _without_repeated_header(names: list[str], cells: pl.DataFrame, rows: Ints) -> tuple[pl.DataFrame, Ints]:
+    """Files that were joined, or printed page by page, repeat their header among the rows."""
+    named = [cells[name] for name in dict.fromkeys(names) if name]
+    if len(named) < 2 or any(column.dtype != pl.String for column in named):
+        return cells, rows
+    repeats = named[0].eq_missing(named[0].name)
+    # Where a heading is also one of its column's values, such a row may be data.
+    if not repeats.any() or not all(column.eq_missing(column.name).equals(repeats) for column in named[1:]):
+        return cells, rows
+    return cells.filter(~repeats), rows[~repeats.to_numpy()]
 
 
 def _match(source: str, names: list[str], columns: Sequence[Column]) -> dict[str, Column]:

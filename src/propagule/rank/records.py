@@ -13,12 +13,12 @@ import polars as pl
 from propagule.errors import InputError, refuse
 from propagule.frames import as_table
 from propagule.rank.presence import MOST_REGIONS, NO_PAIRS, Pairs, Presence
-from propagule.rank.statuses import FLAGS, KNOWN, verdict
+from propagule.rank.statuses import FLAGS, KNOWN, says_gone, verdict
 from propagule.text import counted, listing, name_key, suggestion
 
 EARLIEST_YEAR = 1000
 """Earlier "years" are nearly always slips, such as 19 for the 19th century, or codes for missing."""
-COLUMNS = ("region", "species", "group", "first_record", "status", "code")
+COLUMNS = ("region", "species", "group", "first_record", "status", "code", "state")
 _NO_YEAR = ("na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
 Where = Callable[[int], str]
 
@@ -43,12 +43,20 @@ class Records:
     emptied: Sequence[str]
     """Regions that are named, but have no record that counts."""
     natives_unmatched: Sequence[str] = ()
+    disputed: Sequence[str] = ()
+    """Pairs that count as present, though another row says that the species is gone. Each with that row's place."""
 
     def cautions(self) -> list[str]:
         said = []
         if self.dropped:
             counts = listing(f'{count:,} "{status}"' for status, count in self.dropped.items())
             said.append(f"Of {counted(self.rows, 'row')}, those with these statuses were left out: {counts}.")
+        if self.disputed:
+            said.append(
+                "A species counts as present, and so is off its region's list, if any row says so. Other rows say that "
+                f"it is gone in {counted(len(self.disputed), 'case')}: {listing(self.disputed, most=3)}. "
+                "If it is gone, delete its rows of presence."
+            )
         if self.emptied:
             said.append(f"With no record that counts, these regions have no list: {listing(self.emptied, most=4)}.")
         if self.without_status:
@@ -79,7 +87,8 @@ def clean(
     Parameters
     ----------
     frame
-        Polars or pandas, with region and species, and any of group, first_record, status and code (of the region).
+        Polars or pandas, with region and species, and any of group, first_record, status, code (of the region)
+        and state.
         A group may be a lineage, such as "Animalia > Insecta". A repeated pair keeps its earliest year.
     groups
         The taxon groups to keep; by default all.
@@ -119,8 +128,27 @@ def clean(
         respelled=region_slips | species_slips,
         groups=sorted({name_key(top): top for top in sorted(_top_groups(kept))}.values()),
         emptied=_spellings(left_out["region"].filter(_places(left_out["region"], regions).is_null()))[0],
+        disputed=_disputed(kept, left_out, presence, where),
     )
     return replace(without_natives(cleaned, left_out.filter(pl.col("verdict") == "native")), natives_unmatched=())
+
+
+def _disputed(kept: pl.DataFrame, left_out: pl.DataFrame, presence: Presence, where: Where) -> list[str]:
+    """Absence from one state does not dispute presence in another, or in the country."""
+    statuses = [status for status in left_out["status"].drop_nulls().unique() if says_gone(status)]
+    if not statuses:
+        return []
+    gone, here = (
+        rows.with_columns(
+            row=_places(rows["region"], presence.regions), column=_places(rows["species"], presence.species)
+        )
+        for rows in (left_out.filter(pl.col("status").is_in(statuses)), kept)
+    )
+    pair = ["row", "column"]
+    whole = gone.filter(pl.col("state").is_null()).join(here, on=pair, how="semi")
+    found = pl.concat([whole, gone.join(here, on=[*pair, "state"], how="semi")]).sort("index")
+    named = found.unique(pair, keep="first", maintain_order=True)["species", "region", "status", "index"]
+    return [f'{species} in {region} ("{status}", {where(index)})' for species, region, status, index in named.rows()]
 
 
 def without_natives(cleaned: Records, natives: pl.DataFrame) -> Records:
@@ -233,6 +261,8 @@ def year_of(text: str) -> float | None:
     >>> [year_of(text) for text in ("1985", "1985.0", "1920s", "1985/1986", "1985-86", "2019-05-03", "19", "-1000")]
     [1985.0, 1985.0, 1929.0, 1986.0, 1986.0, 2019.0, None, None]
     """
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0*3", text):
+        text = f"{float(text):g}"
     text = re.sub(r"^([12])[,. '’](\d{3})\b", r"\1\2", text)
     if text.startswith(("-", "−")) or re.search(r"\bB\.?[CP]", text):
         return None

@@ -13,6 +13,7 @@ DROPPED = (
     *("absent", "transient", "intercepted", "eradicated", "extinct", "excluded"),
     *("uncertain", "unverified", "unconfirmed", "questionable", "doubtful", "cryptogenic"),
 )
+_GONE = ("absent", "eradicated", "extinct")
 NATIVE = ("native", "endemic", "indigenous")
 FLAGS: dict[str, Verdict] = {
     **dict.fromkeys(("1", "1.0", "yes", "true"), "counts"),
@@ -26,6 +27,11 @@ KNOWN = (
 
 def _words(status: str) -> list[str]:
     return re.findall(r"\w+", unicodedata.normalize("NFKC", status).casefold())
+
+
+def says_gone(status: str) -> bool:
+    """Whether a status denies a presence, where the other dropped ones only fail to show it."""
+    return FLAGS.get(status.casefold()) == "dropped" or not set(_GONE).isdisjoint(_words(status))
 
 
 def verdict(status: str, *, count: Sequence[str] = (), drop: Sequence[str] = ()) -> Verdict | None:

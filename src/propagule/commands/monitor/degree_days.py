@@ -127,7 +127,10 @@ def _trajectory(settings: SumDegreeDays, season: DegreeDays) -> ThresholdTraject
         if given := [settings.flag(name) for name in _NEED_CURVE if getattr(settings, name)]:
             raise InputError(f"Add --curve, the table that thresholds come from, or leave out {listing(given)}.")
         return None
-    values = (Column(kind, "number", required=False, gaps=False, minimum=0) for kind in get_args(Kind))
+    values = (
+        Column(kind, "number", required=False, gaps=False, minimum=0, proportion=kind == "emerged")
+        for kind in get_args(Kind)
+    )
     heat = Column("degree_days", "number", gaps=False, minimum=0, aliases=("degree-days", "dd", "gdd"))
     table = read_table(settings.curve, [heat, *values], settings.reading)
     kinds: list[Any] = table.frame.columns[1:]

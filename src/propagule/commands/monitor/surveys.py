@@ -97,9 +97,9 @@ def _risk_groups(path: Path, settings: SizeSurvey) -> tuple[list[RiskGroup], lis
         Column("relative_risk", "number", gaps=False),
         Column("units", "integer", required=False, aliases=("lot_size", "population")),
         Column("inspected", "integer", required=False),
-        Column("population_share", "number", required=False),
-        Column("sample_share", "number", required=False),
-        Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES),
+        Column("population_share", "number", required=False, proportion=True),
+        Column("sample_share", "number", required=False, proportion=True),
+        Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES, proportion=True),
     ]
     table = read_table(path, columns, settings.reading)
     return [RiskGroup(**row) for row in table.frame.rename({"group": "name"}).to_dicts()], _unused(table)
@@ -175,7 +175,7 @@ def show_freedom(settings: ShowFreedom) -> Output:
     ranked = None
     if settings.introductions:
         year = Column("year", "integer", required=False, gaps=False)
-        columns = [Column("p_introduction", "number", gaps=False), ZONE, year]
+        columns = [Column("p_introduction", "number", gaps=False, proportion=True), ZONE, year]
         chance = {"p_introduction": read_table(settings.introductions, columns, settings.reading).frame}
     elif settings.ranking and settings.pest:
         ranked = read_ranked_pest(settings.ranking, settings.pest, settings.region)

@@ -55,7 +55,7 @@ def _looked_up(path: Path, species: list[str], settings: ScoreCriteria) -> list[
 
     columns = [
         Column("species", gaps=False),
-        Column("index", "number", gaps=False, aliases=("score",)),
+        Column("index", "number", gaps=False, aliases=("score",), proportion=True),
         Column("region", required=False, gaps=False),
     ]
     frame = read_table(path, columns, settings.reading).frame
@@ -88,7 +88,10 @@ def score(settings: ScoreCriteria) -> Output:
     from propagule.rank.criteria import ALIASES, CRITERIA, INDEX, score_criteria
 
     weights = _weights(settings)
-    columns = [Column(name, "number", False, aliases=ALIASES.get(name, ()), minimum=0, maximum=1) for name in CRITERIA]
+    columns = [
+        Column(name, "number", False, aliases=ALIASES.get(name, ()), minimum=0, maximum=1, proportion=True)
+        for name in CRITERIA
+    ]
     table = read_table(settings.criteria, [Column("species", gaps=False), *columns], settings.reading)
     species = table.frame["species"].to_list()
     values = {name: table.frame[name].to_numpy() for name in CRITERIA if name in table.frame}

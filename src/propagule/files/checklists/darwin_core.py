@@ -8,6 +8,7 @@ import io
 import re
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal
 from xml.etree.ElementTree import Element, ParseError
@@ -25,6 +26,15 @@ _TAXON = ("scientificName", "acceptedNameUsage", *_LINEAGE)
 _DISTRIBUTION = ("locality", "locationID", "countryCode", "occurrenceStatus", "establishmentMeans", "eventDate")
 _RANKS = ("subsp.", "ssp.", "var.", "f.", "×", "x")
 _PARTICLES = ("de", "del", "della", "da", "di", "du", "van", "von", "der", "den", "la", "le", "ex", "et", "auct")
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file is a zip that describes its tables in meta.xml. Any other is left to the table reader."""
+    if path.suffix.lower() != ".zip":
+        return False
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return any(PurePosixPath(name).name == "meta.xml" for name in archive.namelist())
+    return False
 
 
 def read_archive(path: Path, options: ReadOptions | None) -> pl.DataFrame:
@@ -59,9 +69,7 @@ def read_archive(path: Path, options: ReadOptions | None) -> pl.DataFrame:
 
 
 def _tables(archive: zipfile.ZipFile, source: str, encoding: str | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    meta = next((name for name in archive.namelist() if PurePosixPath(name).name == "meta.xml"), None)
-    if meta is None:
-        raise InputError(f"{source} has no meta.xml, so it is not a Darwin Core archive. Unzip it and name its table.")
+    meta = next(name for name in archive.namelist() if PurePosixPath(name).name == "meta.xml")
     parts = {part.get("rowType", "").rsplit("/")[-1]: part for part in ElementTree.fromstring(archive.read(meta))}
     if not {"Taxon", "Distribution"} <= set(parts):
         raise InputError(f"{source} lacks a Taxon or a Distribution table. Use a checklist archive, as GRIIS gives.")

@@ -26,8 +26,8 @@ COLUMNS = (
     Column("code", required=False, aliases=("country code",)),
     Column("Continent/Country/Region", required=False),
 )
-_PRESENT = ["1,0", "x", "yes", "y", "true", "present"]
-_ABSENT = ["0,0", "no", "n", "false", "absent"]
+_PRESENT = ["1,0", "１", "x", "+", "✓", "✔", "yes", "y", "true", "present"]
+_ABSENT = ["0,0", "０", "-", "–", "—", "no", "n", "false", "absent"]
 _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 _CONTINENTS = ["africa", "antarctica", "asia", "europe", "north america", "oceania", "south america", "sea areas"]
 
@@ -62,7 +62,7 @@ def _named_by_file(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
         raise InputError(f"{path.name} has no statuses, so presences cannot be told from absences. Export it again.")
     if "species" in rows.columns:
         return rows
-    words = re.split(r"[_\s]+", re.sub(r"(\.(csv|tsv|txt|gz|xls[xmb]?|ods))+$", "", path.name, flags=re.IGNORECASE))
+    words = re.split(r"[_\s]+", re.sub(r"(\.(csv|tsv|txt|gz|zip|xls[xmb]?|ods))+$", "", path.name, flags=re.IGNORECASE))
     name = " ".join(word for word in words if word.lower() not in ("eppo", "cabi", "distribution")).strip()
     if not name:
         raise InputError(f"{path.name} does not name its species. Rename it, such as Bactrocera_dorsalis.csv.")
@@ -72,11 +72,11 @@ def _named_by_file(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
 def _cabi(rows: pl.DataFrame) -> pl.DataFrame:
     """Continents are headings, and a name that starts with a dash is a part of the country above it."""
     place = pl.col("Continent/Country/Region")
-    part = place.str.contains(r"^'?[-–]")
+    part = place.str.contains(r"^[-–]")
     heading = pl.col("status").is_null() & place.str.to_lowercase().is_in(_CONTINENTS)
     return rows.filter(~heading).with_columns(
         region=pl.when(~part).then(place).forward_fill(),
-        state=pl.when(part).then(place.str.replace(r"^'?[-–]\s*", "")),
+        state=pl.when(part).then(place.str.replace(r"^[-–]\s*", "")),
     )
 
 

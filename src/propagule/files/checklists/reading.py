@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from propagule.errors import InputError
-from propagule.files.checklists.darwin_core import read_archive
+from propagule.files.checklists.darwin_core import is_archive, read_archive
 from propagule.files.checklists.layouts import COLUMNS, REGION, SPECIES, long_form
 from propagule.files.grids import WORKBOOKS
 from propagule.files.tables import ReadOptions, read_table
@@ -17,7 +17,6 @@ from propagule.rank import records
 from propagule.text import counted, listing
 
 _SUFFIXES = (".csv", ".tsv", ".gz", ".zip", ".parquet", *WORKBOOKS)
-_KEPT = (*records.COLUMNS, "state")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +38,14 @@ def read_checklists(path: Path, options: ReadOptions | None = None, *, states: b
     files = _files_in(path) if path.is_dir() else [path]
     parts, layouts, cautions = [], set(), []
     for file in files:
-        if file.suffix.lower() == ".zip":
+        if is_archive(file):
             layout, source, rows = "Darwin Core", file.name, read_archive(file, options)
         else:
             table = read_table(file, COLUMNS, options)
             source, (layout, rows, said) = table.source, long_form(table, file)
             cautions += said
         layouts.add(layout)
-        columns = [(pl.col(name) if name in rows else pl.lit(None, pl.String)).alias(name) for name in _KEPT]
+        columns = [(pl.col(name) if name in rows else pl.lit(None, pl.String)).alias(name) for name in records.COLUMNS]
         parts.append(rows.select(*columns, "row", source=pl.lit(source)))
     if len(layouts) > 1:
         cautions.append(

@@ -79,6 +79,7 @@ def from_toml(text: str, *, source: str = "The network") -> Network:
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     """A network, map or study file, with its faults in plain words. One that states no version is of version 1."""
     too_deep = InputError(f"{source} is nested more than {DEEPEST} levels deep. Check its brackets and dots.")
+    text = re.sub("\r\n?", "\n", text)
     if _DEEP_KEY.search(text):
         raise too_deep
     try:
