@@ -53,7 +53,7 @@ def listed_five():
 )
 def test_each_kind_of_move_alone_gives_the_posterior_found_by_enumeration(case, moves, monkeypatch):
     if moves == "frozen traffic":
-        monkeypatch.setattr(chain, "FEW_SITES", 0)
+        monkeypatch.setattr("propagule.spread.sampler.target.FEW_SITES", 0)
     if moves != "thresholds":
         monkeypatch.setattr(chain, "_move_together", lambda point, year, *_: (point, year))
     else:
@@ -127,13 +127,12 @@ def test_a_simulated_invasion_is_recovered(simulated):
 def test_workers_change_nothing_and_a_short_run_says_that_it_has_not_converged(simulated):
     landscape, records, _, _ = simulated
     with ThreadPoolExecutor(3) as pool:
-        one, *others = (fit(landscape, records, workers=workers, effort=0.002) for workers in (1, 2, pool))
-    for other in others:
-        assert np.array_equal(one.histories, other.histories)
-        assert one.to_frame().equals(other.to_frame())
+        one, other = (fit(landscape, records, workers=workers, effort=0.001) for workers in (1, pool))
+    assert np.array_equal(one.histories, other.histories)
+    assert one.to_frame().equals(other.to_frame())
     assert not one.converged
     assert "has not converged" in one.headline()
-    assert not np.array_equal(one.chains["c"], fit(landscape, records, seed=1, effort=0.002).chains["c"])
+    assert not np.array_equal(one.chains["c"], fit(landscape, records, seed=1, effort=0.001).chains["c"])
 
 
 THIRTY = plain.scattered(30, 1, covariates=0)

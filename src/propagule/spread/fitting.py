@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
@@ -56,6 +57,9 @@ def fit(
     most = max(math.ceil(effort * MOST_ITERATIONS), 2 * FIRST_ROUND)
     with one_blas_thread():
         run = Run(Target(landscape, records, model or Model()), seed)
+        if run.target.is_small and not isinstance(workers, Executor):
+            # Small chains spend their time in Python, where threads only wait for each other.
+            workers = 1
         label = "Fitting: warming up"
         while True:
             run.advance(

@@ -16,8 +16,6 @@ from propagule.spread.sampler.target import Point, Target
 
 MOST_BLOCKS = 6
 SWEEPS = 4
-# Up to these, following traffic site by site is cheaper than refusing whole blocks.
-FEW_SITES, FEW_ROUTES = 600, 50_000
 PARAMETER_MOVES_PER_REDRAW = 5
 
 
@@ -112,7 +110,7 @@ def _move_history(
     movable = np.flatnonzero(point.target.records.first_seen > 1)
     # Now and then the blocks are far smaller, which frees a chain from a history that the stand-in fits badly.
     n_blocks = max(round((4 if rng.random() < 0.1 else 1) / tuning.steps["block"]), 1)
-    few = len(outcome.year) <= FEW_SITES and point.dynamics.traffic.access.size <= FEW_ROUTES
+    few = point.target.is_small
     n_blocks = 1 if few else n_blocks
     block_of = rng.integers(n_blocks, size=len(movable))
     for block in range(min(n_blocks, MOST_BLOCKS)):

@@ -13,7 +13,7 @@ from propagule.spread.sampler.density import Conditional, Hazards, History, Outc
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point
 
-MOST_LEAPS = 12
+MOST_LEAPS = 10
 # A trajectory that has gained this much energy will not come back.
 DIVERGED = 50.0
 OVERRELAXATION = -0.9
@@ -55,9 +55,11 @@ def move_given_history(
     log_density, gradient, hazards = start = conditional(point)
     momentum = rng.standard_normal(root.shape[1])
     energy = momentum @ momentum / 2 - log_density
-    step *= rng.uniform(0.5, 1.2)
+    # Short steps get out of narrow corners. Long trajectories follow curved ridges, and are cheap with traffic held.
+    step *= rng.uniform(0.5, 1.2) if rng.random() < 0.85 else rng.uniform(0.15, 0.5)
+    length = rng.uniform(1.2, 5.0 if traffic_held and not target.is_small else 2.6)
     gain = 0.0
-    for _ in range(min(math.ceil(rng.uniform(1.2, 2.6) / step), MOST_LEAPS) if len(momentum) else 0):
+    for _ in range(min(math.ceil(length / step), MOST_LEAPS) if len(momentum) else 0):
         momentum = momentum + step / 2 * gradient @ root
         log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ momentum, like=point))
         momentum = momentum + step / 2 * gradient @ root

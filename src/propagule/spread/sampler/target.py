@@ -19,6 +19,8 @@ from propagule.spread.records import Records
 from propagule.spread.sampler.space import Space
 
 REFERENCE_NODES = 10
+# Up to these, it is cheap to follow every change in a history to every site.
+FEW_SITES, FEW_ROUTES = 600, 50_000
 
 
 class ReferenceTraffic:
@@ -55,6 +57,7 @@ class Target:
     def __init__(self, landscape: Landscape, records: Records, model: Model) -> None:
         self.landscape, self.records, self.model = landscape, records, model
         self.n_years = records.n_years
+        self.is_small = landscape.n_sites <= FEW_SITES and landscape.n_sites * len(landscape.origin_ids) <= FEW_ROUTES
         self.priors = model.priors_for(landscape, presence_only=records.presence_only)
         self.space = Space(self.priors)
         self.reference = ReferenceTraffic(landscape, records, self.priors) if model.link == "exp" else None

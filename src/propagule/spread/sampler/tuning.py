@@ -119,7 +119,7 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
         if chances := [chance for trace in rounds[-1] for chance in trace.chances[move]]:
             steps[move] = min(steps[move] * math.exp(1.5 * (np.mean(chances) - aim)), largest)
     guide = _guide(target, tuning.guide, rounds[-1])
-    return Tuning(guide, shape, _roots(target, precision), steps, _threshold_moves(steps, rounds[-1]))
+    return Tuning(guide, shape, _roots(target, precision), steps, _threshold_moves(target, steps, rounds[-1]))
 
 
 def _guide(target: Target, old: Guide, traces: Sequence[Trace]) -> Guide:
@@ -138,8 +138,9 @@ def _effective(draws: Floats) -> float:
     return float(max(draws[..., 0].size * (1 - correlation) / (1 + correlation), 1.0))
 
 
-def _threshold_moves(steps: dict[str, float], traces: Sequence[Trace]) -> float:
-    """They pay where many thresholds can be redrawn at once, and then only until the draws are independent."""
+def _threshold_moves(target: Target, steps: dict[str, float], traces: Sequence[Trace]) -> float:
+    """They pay where they are cheap or many thresholds can be redrawn at once, until the draws are independent."""
     accepted = np.mean([chance for trace in traces for chance in trace.chances["joint"]] or [0.0])
     enough = min(ACCEPTED_THRESHOLD_MOVES / (float(accepted) + 1e-9), MOST_THRESHOLD_MOVES)
-    return max(enough * min(steps["redraw"] / REDRAW_WORTH_ALL, 1.0) ** 2, LEAST_THRESHOLD_MOVES)
+    worth = 1.0 if target.is_small else min(steps["redraw"] / REDRAW_WORTH_ALL, 1.0) ** 2
+    return max(enough * worth, LEAST_THRESHOLD_MOVES)
