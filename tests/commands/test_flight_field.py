@@ -516,6 +516,14 @@ def test_a_predictor_that_meant_something_else_in_training_is_not_derived(meanin
     refused("with another meaning", "predict", "m", write(simulated("2026-01-10T11:00", step=60), "f.csv"), *HERE)
 
 
+def test_a_southern_season_is_not_applied_in_the_north(fitted, refused):
+    model, forecast = fitted / "both/sp1", write(simulated("2026-01-10T11:00", step=60).drop("site"), "f.csv")
+    refused("other side of the equator", "predict", model, forecast, "--latitude", 43.17, *HERE[2:])
+    for latitude, far in ((-36, False), (-10, True)):
+        assert run("predict", model, forecast, "--latitude", latitude, *HERE[2:], "--out", "p", "--no-report") == 0
+        assert ("differ in length" in cautions("p")) == far
+
+
 def test_a_raw_forecast_needs_its_place_and_zone(fitted, refused):
     model, forecast = fitted / "both/sp1", write(simulated(step=60), "f.csv")
     refused("Raw weather.*--latitude, --longitude and --tz", "predict", model, forecast)

@@ -102,6 +102,30 @@ def test_mix_ups_are_refused(tan, hours):
         flight.update(tan, new, earlier=hours.head(100))
 
 
+def test_a_site_under_another_name_is_not_counted_twice(tan, hours):
+    with pytest.raises(InputError, match="already has every site and hour"):
+        flight.update(tan, hours.with_columns(pl.col("site").str.to_lowercase()), earlier=hours)
+    with pytest.raises(InputError, match='"S1 north" has the same catches as "S1"'):
+        flight.update(tan, hours.with_columns(pl.col("site") + " north"), earlier=hours)
+    neighbours = hours.with_columns(pl.col("site") + " north", pl.col("count").shift(24, fill_value=0))
+    assert len(flight.update(tan, neighbours, earlier=hours).new) == len(hours)
+
+
+@pytest.mark.parametrize("change", [pl.col("temp_max") * 1.8 + 32, pl.col("since_sunset") / 60])
+def test_a_season_in_other_units_is_refused(tan, hours, change):
+    with pytest.raises(InputError, match="their units differ"):
+        flight.update(tan, season(1, 2026).with_columns(change), earlier=hours)
+
+
+def test_a_few_new_hours_cannot_make_the_threshold_bolder(tilted):
+    few = season(1, 2026).head(1200)
+    few = few.with_columns(pl.col("count") * (tilted.predict(few).p_flight > 0.3))
+    found = flight.update(tilted, few)
+    assert 19 <= found.new.flew.sum() < tilted.flight_hours
+    assert found.model.threshold == tilted.threshold
+    assert any("earlier threshold and its error rates were kept" in each for each in update_cautions(found))
+
+
 def test_two_ways_of_counting_days_are_not_mixed(hours):
     run_on = hours.with_columns(pl.col("day_of_year") + 210)
     model = flight.fit(run_on, count="count")

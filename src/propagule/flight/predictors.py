@@ -128,6 +128,8 @@ def derive(
         frame = table.select(*KEYS, *model.predictors)
         frames.append(frame if "day_of_year" in given else _days_as_trained(frame, model))
         cautions += _check_meaning(model, [name for name in CALENDAR if name not in given], trained, sites)
+        if trained is not None:
+            cautions += _check_season(model, trained, {name: sites[name] for name in files})
     cautions += _supply_cautions(table, names, unsupplied)
 
     def where(index: int, column: str | None) -> str:
@@ -198,6 +200,30 @@ def _check_meaning(
             "`flight prepare` gives, or for sites of these names in another place or time zone. Check the sites, put "
             "your own columns of that name in the weather, or make the hours with `flight prepare` and fit again."
         )
+
+
+def _check_season(model: FlightModel, training: pl.DataFrame, sites: Mapping[str, Site]) -> Iterator[str]:
+    """The length of the training days tells roughly their latitude, so a lost minus sign shows."""
+    if not {"since_sunrise", "since_sunset"} <= set(training.columns):
+        return
+    known = training.drop_nulls(["since_sunrise", "since_sunset"])
+    known = known.gather_every(len(known) // 200 + 1)
+    # Minutes by which the day is longer than at an equinox.
+    longer = (pl.col("since_sunrise") - pl.col("since_sunset")) % 1440 - 728
+    there = known.select(longer).to_series()
+    for name, site in sites.items():
+        here = calendar_of(known["hour_start"].to_numpy(), site.place).select(longer).to_series()
+        apart, place = (here - there).abs().to_frame().median().item() or 0, f'"{name}"' if name else "this place"
+        if apart > 90 and (here * there).sum() < 0 and "day_of_year" in model.predictors:
+            raise InputError(
+                f'The model for "{model.count}" learnt its season on the other side of the equator from {place}. Check '
+                "the latitude: south is negative. If it is right, fit again without day_of_year."
+            )
+        if apart > 120:
+            yield (
+                f"Days at {place} differ in length by {apart / 60:.1f} hours from those where the model was trained. "
+                "Check the latitude, as seasons and hours of flight may not carry over."
+            )
 
 
 def _ends(model: FlightModel, name: str) -> tuple[float, float]:

@@ -142,10 +142,15 @@ def update_cautions(update: Update) -> list[str]:
     if update.repeated:
         fate = "replaced the earlier ones" if update.mode == "relearn" else "were left out"
         cautions.append(f"The model already had {counted(update.repeated, 'row')} by site and hour. These {fate}.")
+    if threshold and update.model.threshold is threshold:
+        cautions.append(
+            "The earlier threshold and its error rates were kept, as it is more cautious than the new hours alone "
+            "would set, and rests on more flights."
+        )
     if update.training is None:
         cautions.append(
             "The hours behind the earlier model were not saved with it, so any that are also in the new table now "
-            f"count twice, and the threshold rests on the new hours alone. {GIVE_EARLIER} to relearn it from all hours."
+            f"count twice, and it is validated on the new hours alone. {GIVE_EARLIER} to relearn it from all hours."
         )
     return cautions + validation_cautions(update.validation)
 

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from propagule.arrays import Flags, Floats
-from propagule.errors import InputError
+from propagule.errors import InputError, refuse
+from propagule.flight.exposure.nights import FEWEST_FLIGHTS
 from propagule.flight.forecast import Forecast
 from propagule.flight.hours import FLIGHT, Block, Hours, category_codes, column_names, require_columns
 from propagule.flight.learners import TITLES, Learner, Method
@@ -20,10 +21,11 @@ from propagule.flight.validation import Validation, fold_splits, validate, valid
 from propagule.parallel import Workers, one_blas_thread
 from propagule.result import Result
 from propagule.scoring import Estimate, clustered_mean, clustered_share, log_losses
-from propagule.text import counted, suggestion
+from propagule.text import counted, name_key, suggestion
 
 Mode = Literal["relearn", "add"]
 GIVE_EARLIER = "Give the table that it was fitted to with --earlier"
+_FEWEST_TO_COMPARE = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -140,6 +142,10 @@ def update(
     old = None if earlier is None else _checked(earlier, model)
     _refuse_mix_ups(model, given, old, mode)
     _refuse_other_day_count(model, given)
+    _refuse_other_units(model, given)
+    if old is not None:
+        given = _spelt_as(given, old)
+        _refuse_renamed_sites(given, old)
     new = given if old is None else given.take(~_among(given, old))
     if not len(new):
         raise InputError(
@@ -228,6 +234,48 @@ def _refuse_other_day_count(model: FlightModel, given: Hours) -> None:
         )
 
 
+def _refuse_other_units(model: FlightModel, given: Hours) -> None:
+    """Two units in one column would be learnt as one. Only those that no change of season explains are caught."""
+    faults = []
+    for name in set(model.seen) & {"temp_max", "since_sunrise", "since_sunset"}:
+        values = given.values[given.predictors.index(name)]
+        if len(values := values[~np.isnan(values)]) < _FEWEST_TO_COMPARE:
+            continue
+        low, high = sorted([values.max(), model.seen[name][-1][1]])
+        # Air is never at 55 deg C, and a day has 24 hours but 1,440 minutes.
+        differ = (low <= 55 < high and high - low > 25) if name == "temp_max" else (low <= 25 and high > 300)
+        if differ:
+            faults.append(
+                f"{name} reaches {values.max():g} in the new hours and {model.seen[name][-1][1]:g} in the earlier "
+                "ones, so their units differ. Give the new hours in the earlier units."
+            )
+    refuse(sorted(faults))
+
+
+def _spelt_as(given: Hours, old: Hours) -> Hours:
+    """The hours with their sites spelt as the earlier ones are, whatever the case and spaces."""
+    known = set(old.keys["site"].unique())
+    by_key = {name_key(site): site for site in sorted(known)}
+    spelt = {site: by_key.get(name_key(site), site) for site in set(given.keys["site"].unique()) - known}
+    return replace(given, keys=given.keys.with_columns(pl.col("site").replace(spelt)))
+
+
+def _refuse_renamed_sites(given: Hours, old: Hours) -> None:
+    """Two traps never catch in exactly the same hours, so a new site that does is an earlier one."""
+    new, earlier = (each.keys.with_columns(flew=each.flew) for each in (given, old))
+    pairs = (
+        new.join(earlier, "site", "anti").join(earlier, "hour_start", suffix="_before").group_by("site", "site_before")
+    )
+    copies = pairs.agg(same=(pl.col("flew") == pl.col("flew_before")).all() & (pl.col("flew").sum() >= FEWEST_FLIGHTS))
+    refuse(
+        [
+            f'The site "{site}" has the same catches as "{before}" in the earlier hours, so they would count twice. '
+            "Give it its earlier name, or leave those rows out."
+            for site, before, _ in copies.filter("same").sort("site", "site_before").rows()
+        ]
+    )
+
+
 def _among(hours: Hours, others: Hours) -> Flags:
     """Which hours have a site and clock hour that the others also have."""
     own, theirs = (
@@ -256,9 +304,14 @@ def _added(model: FlightModel, new: Hours, seed: int, workers: Workers) -> Valid
     # The training ranges stay, since the bins were not made for anything beyond them.
     grown = replace(model, network=network, hours=model.hours + len(hours), flight_hours=model.flight_hours + flights)
     validation = validated(grown, hours, learners, splits, workers)
-    if model.bunching and (flights < model.flight_hours or not validation.model.bunching):
-        return replace(validation, model=replace(validation.model, bunching=model.bunching))
-    return validation
+    found, fewer = validation.model, flights < model.flight_hours
+    if model.bunching and (fewer or not found.bunching):
+        found = replace(found, bunching=model.bunching)
+    # A few weeks of new hours cannot vouch for a bolder threshold through the whole season.
+    before, after = model.threshold, found.threshold
+    if fewer and before and after and before.max_miss_rate == after.max_miss_rate:
+        found = replace(found, threshold=max(after, before, key=lambda each: each.p_no_flight))
+    return replace(validation, model=found)
 
 
 def _outline(model: FlightModel) -> pl.DataFrame:

@@ -148,7 +148,7 @@ def _faults(path: Path, settings: Prepare) -> TrapLog:
     columns = [Column("site", required=False), *(Column(end, "datetime", gaps=False) for end in ("start", "end"))]
     table = read_table(path, columns, settings.reading)
     # A fault that ends on a date may have lasted all that day.
-    ends = pl.col("end") + pl.duration(days=dates_alone(table, "end").cast(pl.Int64))
+    ends = pl.col("end") + pl.duration(days=pl.lit(dates_alone(table, "end")).cast(pl.Int64))
     return _trap_log(replace(table, frame=table.frame.with_columns(ends)))
 
 
