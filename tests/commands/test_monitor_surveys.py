@@ -33,7 +33,9 @@ def test_the_demo_recovers_what_it_simulated(run_examples):
     assert (heat["days_interpolated"], heat["years_projected_from"], heat["targets"][0]["projected"]) == (2, 5, True)
     thresholds = pl.read_csv(folders[1] / "thresholds.csv")
     assert thresholds.columns[:5] == ["bout", "threshold", "date", "degree_days", "basis"]
-    assert 39 < thresholds["threshold"].sum() <= 40
+    curve = pl.read_csv(folders[1].parents[1] / "data" / demo.CURVE)
+    emerged = np.interp(thresholds["degree_days"][-1], curve["degree_days"], curve["emerged"])
+    assert thresholds["threshold"].sum() == pytest.approx(40 * emerged)
     assert size["n"] == pl.read_csv(folders[2] / "groups.csv")["n"].sum()
     assert freedom["p_free"]["Hills"] < 0.95 < freedom["p_free"]["Port"]
     assert [(each / "report.html").read_text(encoding="utf-8").count("<svg") for each in folders] == [1, 2, 1, 1]

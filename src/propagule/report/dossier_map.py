@@ -25,14 +25,15 @@ def site_map(sites: pl.DataFrame) -> Figure:
     """`sites` has coordinates, p_invaded, and the flags known and searched."""
     sites = sites.sort("p_invaded", maintain_order=True)
     km, known, searched = _km(sites), sites["known"].to_numpy(), sites["searched"].to_numpy()
+    x, y = km.T
     figure = new_figure(3.0, 3.3, margins=(0.03, 0.52, 0.03, 0.03))
     axes, dot = figure.add_subplot(), float(np.clip(5000 / len(sites), 0.5, 30))
     norm, chances = BoundaryNorm(CHANCE_EDGES, CHANCE_COLOURS.N), sites["p_invaded"].to_numpy()
-    axes.scatter(*km[~known].T, dot, chances[~known], cmap=CHANCE_COLOURS, norm=norm, linewidths=0)
+    axes.scatter(x[~known], y[~known], dot, chances[~known], cmap=CHANCE_COLOURS, norm=norm, linewidths=0)
     if known.any():
-        axes.scatter(*km[known].T, dot + 3, BLUE, marker="^", linewidths=0, label="Found")
+        axes.scatter(x[known], y[known], dot + 3, BLUE, marker="^", linewidths=0, label="Found")
     if searched.any():
-        axes.scatter(*km[searched].T, 2.4 * dot + 4, "none", edgecolors=INK, linewidths=0.5, label="To search")
+        axes.scatter(x[searched], y[searched], 2.4 * dot + 4, "none", edgecolors=INK, linewidths=0.5, label="To search")
     for marks in axes.collections:
         marks.set_rasterized(len(sites) > 1000)
     axes.set_aspect("equal", adjustable="datalim")

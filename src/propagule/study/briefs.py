@@ -125,5 +125,5 @@ def _flight_hours(folder: Path) -> str:
         shares = running[length : length + 24] - running[:24]
         if shares[start := int(shares.argmax())] >= _BULK:
             end = (start + length - 1) % 24 + 1
-            return f"On this weather, {percent(shares[start])} of flight is from {start:02}:00 to {end:02}:00."
+            return f"On this weather, {shares[start]:.0%} of flight is from {start:02}:00 to {end:02}:00."
     return "On this weather, flight is spread through the day and night."

@@ -71,17 +71,16 @@ def in_brief(summary: Mapping[str, Any]) -> str:
     from propagule.report.dossier import SECTIONS
 
     lines = [summary["title"]]
-    for pest in [{"name": None, "entry": ""}, *summary["pests"]]:
-        own = [step for step in summary["steps"] if step["pest"] == pest["name"] and "brief" in step]
-        lines += ["", *filter(None, [pest["name"]])] * bool(own or pest["entry"])
+    for pest, entry in [(None, ""), *((each["name"], each["entry"]) for each in summary["pests"])]:
+        own = [step for step in summary["steps"] if step["pest"] == pest and "brief" in step]
+        if own or entry:
+            lines += ["", pest] if pest else [""]
         for section in SECTIONS:
-            said = [
-                pest["entry"] * (section == "entry"),
-                *(each["brief"] for each in own if each["section"] == section),
-            ]
-            if text := " ".join(filter(None, said)):
-                lines.append(
-                    textwrap.fill(text, 100, initial_indent=f"  {section.capitalize():15}", subsequent_indent=" " * 17)
+            said = [entry if section == "entry" else "", *(step["brief"] for step in own if step["section"] == section)]
+            if text := " ".join(said).strip():
+                label = f"  {section.capitalize():15}"
+                lines += textwrap.wrap(
+                    text, 100, initial_indent=label, subsequent_indent=" " * len(label), break_on_hyphens=False
                 )
     return "\n".join(lines)
 

@@ -7,11 +7,11 @@ from propagule.web.worker import Step
 from propagule.web.workspace import Workspace
 
 FOLDER = "example"
-# The command that answers each question best.
+# The command that answers each question best within a few seconds.
 _ANSWERS = {
     "rank": "list",
     "riskmap": "run",
-    "spread": "forecast",
+    "spread": "simulate",
     "flight": "fit",
     "monitor": "test",
     "network": "show",

@@ -31,7 +31,7 @@ def _geojson(shapes: Iterable[shapely.Geometry], column: str, names: Iterable[st
 
 
 def _shapes(rng: np.random.Generator) -> world.Files:
-    towns, seats = world.town_km(), shapely.points(world.town_km(world.DISTRICTS))
+    towns, seats = world.town_km(), [shapely.Point(km) for km in world.town_km(world.DISTRICTS)]
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(seats), extend_to=world.ISLAND))
     districts = [cells[shapely.contains(cells, seat)][0].intersection(world.ISLAND) for seat in seats]
     # Each town has a road to the nearest of those before it.

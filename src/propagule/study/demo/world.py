@@ -105,7 +105,7 @@ def distances(km: Floats, others: Floats) -> Floats:
     return np.asarray(np.linalg.norm(km[:, None] - others, axis=2))
 
 
-def scattered(rng: np.random.Generator, land: shapely.Geometry, count: int) -> Floats:
+def scattered(rng: np.random.Generator, land: shapely.Polygon, count: int) -> Floats:
     """Random points, far enough inland to have a map cell."""
     points = rng.uniform(land.bounds[:2], land.bounds[2:], (4 * count, 2))
     return np.asarray(points[shapely.contains_xy(land.buffer(-4), *points.T)][:count])
