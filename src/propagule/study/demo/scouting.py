@@ -12,7 +12,7 @@ SCOUTING, SEASON = "simulated_scouting.csv", "simulated_season_catches.csv"
 DENSITIES = {"Creek": 2.0, "Hilltop": 3.8, "Home": 5.0, "Long Row": 6.2, "Windbreak": 9.0}
 MULTIPLES = {"Creek": 0.5, "Home": 1.0, "Windbreak": 1.8}
 # About the first five of the thresholds that the degree-day example builds.
-_EARLY_THRESHOLDS = (7.3, 2.9, 3.6, 5.4, 4.6)
+_EARLY_THRESHOLDS = (3.0, 2.2, 3.0, 5.1, 4.8)
 
 
 def _counts(rng: np.random.Generator, rows: list[tuple[str, int, float]], units: int) -> pl.DataFrame:

@@ -23,8 +23,8 @@ def _daily_weather() -> pl.DataFrame:
 
 
 def _emergence() -> pl.DataFrame:
-    heat = np.arange(0, 901, 25)
-    return pl.DataFrame({"degree_days": heat, "emerged": (1 - np.exp(-(((heat - 60).clip(0) / 290) ** 2))).round(3)})
+    heat = np.arange(0, 951, 25)
+    return pl.DataFrame({"degree_days": heat, "emerged": (1 - np.exp(-(((heat - 110).clip(0) / 290) ** 2))).round(3)})
 
 
 def inputs() -> Files:

@@ -73,7 +73,7 @@ def _story(arrivals: pl.DataFrame) -> Iterator[str]:
     )
     yield "## The other examples"
     yield (
-        f"The orchard moth's trap counts have k = {surveys.K}, and half have emerged by about 300 degree-days above "
+        f"The orchard moth's trap counts have k = {surveys.K}, and half have emerged by about 350 degree-days above "
         f"10 C. Its true densities are {_listed(scouting.DENSITIES)}. In the season's catches they are about these "
         f"multiples of the threshold: {_listed(scouting.MULTIPLES)}. The orchard records come from the orchard "
         "network, with 5% of their cells left empty. The criteria and their weights are random numbers, not advice."
