@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -54,8 +54,13 @@ Named = Annotated[dict[str, T], BeforeValidator(_pair_up), Form.REPEATED]
 """Values by name, each of which may be written as NAME=VALUE with the flag repeated."""
 Argument = Annotated[Path, Form.POSITIONAL]
 """An input file or folder, given without a flag."""
-Seed = Annotated[int, Field(ge=0, description="Seed of the random numbers. The same seed gives the same result.")]
-Workers = Annotated[int | None, Field(ge=1, description="Cores to use; by default all. Results do not depend on it.")]
+Seed = Annotated[
+    int,
+    Field(ge=0, title="Random seed", description="Seed of the random numbers. The same seed gives the same result."),
+]
+Workers = Annotated[
+    int | None, Field(ge=1, title="Cores", description="Cores to use; by default all. Results do not depend on it.")
+]
 
 
 def choices(annotation: object) -> Iterator[str]:
@@ -83,13 +88,20 @@ def default_text(field: FieldInfo) -> str:
     """A setting's default as a user would type it, or nothing if it has none worth showing."""
     if field.is_required() or field.default is False or field.default in (None, (), {}):
         return ""
-    return ",".join(map(str, field.default)) if isinstance(field.default, tuple) else str(field.default)
+    return _typed(field.default)
+
+
+def _typed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 class Settings(BaseModel):
     """Base of each command's settings. Every Path among them is an input, and is hashed into the summary."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    MAIN: ClassVar[tuple[str, ...]] = ()
+    """The few settings that matter most, in order. A form shows these and the required ones, and folds the rest."""
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
@@ -102,10 +114,11 @@ class Settings(BaseModel):
 
     @classmethod
     def fields(cls) -> dict[str, FieldInfo]:
-        """The settings, a command's own before those that it shares with others."""
+        """The settings: arguments, then the main ones, then a command's own, then those that it shares."""
         own_first = (name for base in cls.__mro__ for name in vars(base).get("__annotations__", {}))
-        order = [*own_first, *cls.model_fields]
-        return {name: cls.model_fields[name] for name in order if name in cls.model_fields}
+        declared = [name for name in (*own_first, *cls.model_fields) if name in cls.model_fields]
+        arguments = (name for name in declared if Form.POSITIONAL in cls.model_fields[name].metadata)
+        return {name: cls.model_fields[name] for name in (*arguments, *cls.MAIN, *declared)}
 
     @classmethod
     def flag(cls, name: str) -> str:
@@ -124,10 +137,9 @@ class Settings(BaseModel):
             if isinstance(value, bool):
                 yield flag if value else f"--no-{flag[2:]}"
             elif isinstance(value, dict):
-                yield from (word for key, each in value.items() for word in (flag, f"{key}={each}"))
+                yield from (word for key, each in value.items() for word in (flag, f"{key}={_typed(each)}"))
             else:
-                text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-                yield from [flag, text] if flag.startswith("--") else [text]
+                yield from [flag, _typed(value)] if flag.startswith("--") else [_typed(value)]
 
     def inputs(self) -> Iterator[Path]:
         for _, value in self:

@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 class Envelopes(TableSettings):
     """Show the weather in which a species flies: the largest catch against each variable, and daily patterns."""
 
-    hours: Argument = Field(description="The hourly table, as `flight prepare` writes it.")
-    count: Listed[str] = Field(min_length=1, description="The column of catches, or several with commas between.")
+    MAIN = ("count", "variables")
+
+    hours: Argument = Field(title="Hourly table", description="The hourly table, as `flight prepare` writes it.")
+    count: Listed[str] = Field(
+        min_length=1, title="Column of catches", description="The column of catches, or several with commas between."
+    )
     variables: Listed[str] = Field(
         (),
         description="Columns to set the catch against, with commas between. By default, whichever the table has of "

@@ -26,13 +26,19 @@ if TYPE_CHECKING:
 class Exposure(WeatherSettings):
     """Judge how much flight each consignment stood in, and how long it may stand. With costs, say what to do."""
 
-    model: Argument = Field(description="The folder that `flight fit` or `flight update` wrote.")
+    MAIN = ("max_risk", "latitude", "longitude", "tz", "sites")
+
+    model: Argument = Field(title="Fitted model", description="The folder that `flight fit` or `flight update` wrote.")
     weather: Argument = Field(description="Hourly weather where the consignments stand, as for `flight predict`.")
     consignments: Argument = Field(
         description="Table with a row a consignment: site, the time harvested or treated, and the time shipped."
     )
     max_risk: float = Field(
-        0.05, gt=0, lt=1, description="The highest acceptable chance of any flight while a consignment stands."
+        0.05,
+        gt=0,
+        lt=1,
+        title="Highest acceptable risk",
+        description="The highest acceptable chance of any flight while a consignment stands.",
     )
     infestation_rate: Listed[float] = Field(
         (),

@@ -21,9 +21,14 @@ if TYPE_CHECKING:
 class Fit(TableSettings):
     """Fit a flight model to hourly trap counts. It is validated, to give its error rates and no-flight threshold."""
 
-    hours: Argument = Field(description="Table with a row a site and hour: site, hour_start, the count, predictors.")
+    MAIN = ("count", "predictors", "max_miss_rate")
+
+    hours: Argument = Field(
+        title="Hourly table", description="Table with a row a site and hour: site, hour_start, the count, predictors."
+    )
     count: Annotated[Listed[str], PlainSerializer(",".join, str)] = Field(
         min_length=1,
+        title="Column of catches",
         description="The column of catches, or one for each species with commas between. Above 0 is flight.",
     )
     predictors: Listed[str] = Field(
@@ -40,10 +45,14 @@ class Fit(TableSettings):
         "With causal, the report compares all three of the paper's.",
     )
     max_miss_rate: float = Field(
-        0.05, gt=0, lt=1, description="The share of flight hours that no-flight calls may miss, such as 0.05 for 5%."
+        0.05,
+        gt=0,
+        lt=1,
+        title="Highest miss rate",
+        description="The share of flight hours that no-flight calls may miss, such as 0.05 for 5%.",
     )
     block: Literal["day", "week", "site", "none"] = Field(
-        "day", description="What validation holds out together. Days run from noon to noon."
+        "day", title="Held out together", description="What validation holds out together. Days run from noon to noon."
     )
     folds: int = Field(4, ge=2, description="Parts that the blocks are dealt into.")
     repeats: int = Field(1, ge=1, le=10_000, description="Shuffles of the blocks.")
@@ -55,6 +64,8 @@ class Fit(TableSettings):
 
 class Validate(Fit):
     """Measure a method's error rates by repeated cross-validation, beside the base rate and the published TAN."""
+
+    MAIN = ("count", "predictors", "method")
 
     repeats: int = Field(5, ge=1, le=10_000, description="Shuffles of the blocks. The paper used 100.")
 

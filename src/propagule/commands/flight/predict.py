@@ -28,7 +28,9 @@ class Predict(WeatherSettings):
     Give a weather forecast with its place and time zone, or a table that already holds the model's predictors.
     """
 
-    model: Argument = Field(description="The folder that `flight fit` wrote.")
+    MAIN = ("latitude", "longitude", "tz", "sites")
+
+    model: Argument = Field(title="Fitted model", description="The folder that `flight fit` wrote.")
     weather: Argument = Field(
         description="A forecast with time, temp, rh, wind, par and rain, where each time ends its hour. Or a table "
         "with the model's predictors, and perhaps site and hour_start."

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class Prepare(WeatherFileSettings):
     """Turn logger files or weather tables, sites and trap catches into the hourly table that `flight fit` reads."""
 
+    MAIN = ("weather", "sites", "catches", "counts")
+
     weather: Listed[Path] = Field(
         min_length=1,
         description="Campbell TOA5 files, or tables with site, time, temp and any of rh, wind, par and rain. Give a "
@@ -36,21 +38,32 @@ class Prepare(WeatherFileSettings):
         description="Table with site, hour_start, a column of counts for each species, and perhaps hour_end, trap "
         "and fault.",
     )
-    counts: Listed[str] = Field((), description="The catches' columns of counts. By default, all that hold numbers.")
+    counts: Listed[str] = Field(
+        (), title="Columns of catches", description="The catches' columns of counts. By default, all that hold numbers."
+    )
     unlisted: Literal["untrapped", "zero"] | None = Field(
         None,
+        title="Hours that are not listed",
         description="What the hours between a trap's rows were: untrapped, or zero if only catches are listed. By "
         "default they were untrapped, and you are asked if that looks doubtful.",
     )
-    faults: Path | None = Field(None, description="Table with the site, start and end of each trap fault.")
+    faults: Path | None = Field(
+        None, title="Trap faults", description="Table with the site, start and end of each trap fault."
+    )
     season_start: str = Field(
         "01-01",
         description="Month and day on which the season starts, such as 07-01 in the south. The day of the year then "
         "counts on past 365, and does not break on 1 January.",
     )
-    keep: Listed[str] = Field((), description="Columns of the sites or catches to copy, such as region or trap_type.")
+    keep: Listed[str] = Field(
+        (), title="Columns to copy", description="Columns of the sites or catches to copy, such as region or trap_type."
+    )
     min_coverage: float = Field(
-        0, ge=0, le=1, description="Leave a value empty if its records cover less than this share of the hour."
+        0,
+        ge=0,
+        le=1,
+        title="Least coverage",
+        description="Leave a value empty if its records cover less than this share of the hour.",
     )
     drop_suspects: bool = Field(False, description="Empty the catches that are listed as implausible.")
     workers: Workers = None

@@ -22,21 +22,32 @@ if TYPE_CHECKING:
 class Update(TableSettings):
     """Update a flight model with a new season, and show what changed. The saved model is left as it is."""
 
-    model: Argument = Field(description="The folder that `flight fit` or `flight update` wrote.")
-    hours: Argument = Field(description="The new hours, in a table like the one that the model was fitted to.")
+    MAIN = ("mode",)
+
+    model: Argument = Field(title="Fitted model", description="The folder that `flight fit` or `flight update` wrote.")
+    hours: Argument = Field(
+        title="Hourly table", description="The new hours, in a table like the one that the model was fitted to."
+    )
     mode: Literal["relearn", "add"] | None = Field(
         None,
+        title="How to update",
         description="Relearn bins, links and tables from all seasons, or add to the tables and keep the rest. "
         "By default it relearns, if it has the earlier hours.",
     )
     earlier: Path | None = Field(
-        None, description="The table that the model was fitted to, if its folder has no training.parquet."
+        None,
+        title="Earlier hours",
+        description="The table that the model was fitted to, if its folder has no training.parquet.",
     )
     max_miss_rate: float | None = Field(
-        None, gt=0, lt=1, description="The share of flight hours that no-flight calls may miss. By default, as before."
+        None,
+        gt=0,
+        lt=1,
+        title="Highest miss rate",
+        description="The share of flight hours that no-flight calls may miss. By default, as before.",
     )
     block: Literal["day", "week", "site", "none"] | None = Field(
-        None, description="What validation holds out together. By default, as before."
+        None, title="Held out together", description="What validation holds out together. By default, as before."
     )
     folds: int | None = Field(None, ge=2, description="Parts that the blocks are dealt into. By default, as before.")
     seed: Seed = 0

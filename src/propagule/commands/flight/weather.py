@@ -32,16 +32,19 @@ class WeatherFileSettings(TableSettings):
 
     weather_tz: str | None = Field(
         None,
+        title="Time zone of the weather",
         description="The zone of the weather's times, if it is not the site's own: UTC, or an offset such as UTC+12 "
         "for a logger that ignores daylight saving.",
     )
     column: Named[str] = Field(
         {},
+        title="Weather columns",
         description="Which column holds time, site, temp, temp_max, temp_min, rh, wind, par or rain, if its heading "
         "does not tell, as in temp=AirTC_Avg. To leave one out, write par=none.",
     )
     unit: Named[str] = Field(
         {},
+        title="Weather units",
         description="A variable's unit, as in wind=km/h or temp=F. Without one here or in the file, it is taken to "
         "be C, %, m/s, umol/m2/s or mm.",
     )
@@ -81,7 +84,9 @@ class WeatherSettings(WeatherFileSettings):
         None, ge=-90, le=90, description="For raw weather: degrees north; south is negative."
     )
     longitude: float | None = Field(None, ge=-180, le=180, description="Degrees east; west is negative.")
-    tz: str | None = Field(None, description="The place's time zone, such as Pacific/Auckland. It is never guessed.")
+    tz: str | None = Field(
+        None, title="Time zone", description="The place's time zone, such as Pacific/Auckland. It is never guessed."
+    )
     sites: Path | None = Field(None, description="For several places: a table with site, latitude, longitude and tz.")
 
     @model_validator(mode="after")

@@ -24,17 +24,27 @@ _NEED_CURVE = ("economic_threshold", "bout_dates", "bout_degree_days", "first_bo
 class SumDegreeDays(TableSettings):
     """Sum degree-days from daily weather. With --curve, set the action threshold for each sampling bout."""
 
+    MAIN = ("unit", "pest", "lower", "upper", "biofix", "targets", "curve")
+
     weather: Argument = Field(
         description="Table with a row a day: date, temp_min, temp_max. Earlier years in it project the season ahead."
     )
-    unit: Literal["C", "F"] = Field(description="The unit of the weather, the thresholds and all degree-days.")
-    lower: float | None = Field(None, description="The lower development threshold, or base temperature.")
-    upper: float | None = Field(None, description="The upper development threshold, if the pest model has one.")
+    unit: Literal["C", "F"] = Field(
+        title="Temperature unit", description="The unit of the weather, the thresholds and all degree-days."
+    )
+    lower: float | None = Field(
+        None, title="Lower threshold", description="The lower development threshold, or base temperature."
+    )
+    upper: float | None = Field(
+        None, title="Upper threshold", description="The upper development threshold, if the pest model has one."
+    )
     pest: Literal["codling-moth", "navel-orangeworm"] | None = Field(
         None, description="Take both thresholds from this preset."
     )
     biofix: datetime.date | None = Field(
-        None, description="The first day counted, such as 2025-04-20. For weather of one year, by default 1 January."
+        None,
+        title="First day (biofix)",
+        description="The first day counted, such as 2025-04-20. For weather of one year, by default 1 January.",
     )
     method: Literal[
         "single-sine", "double-sine", "single-triangle", "double-triangle", "average", "clipped-average"
@@ -43,10 +53,11 @@ class SumDegreeDays(TableSettings):
         "horizontal", description="Above the upper threshold, development levels off, slows or stops."
     )
     targets: Listed[Annotated[float, Field(gt=0)]] = Field(
-        (), description="Degree-day totals whose dates you want, with commas between."
+        (), title="Degree-day totals", description="Degree-day totals whose dates you want, with commas between."
     )
     curve: Path | None = Field(
         None,
+        title="Seasonal curve",
         description="Table with degree_days and one of: threshold; abundance (the population, on any scale); "
         "emerged (the cumulative share of the season's trap catch).",
     )
@@ -55,13 +66,14 @@ class SumDegreeDays(TableSettings):
     )
     first_bout: datetime.date | None = Field(None, description="The date of the first of evenly spaced bouts.")
     bouts: int | None = Field(None, ge=1, le=366, description="The number of evenly spaced bouts.")
-    every: int = Field(7, ge=1, le=366, description="Days between evenly spaced bouts.")
+    every: int = Field(7, ge=1, le=366, title="Days between bouts", description="Days between evenly spaced bouts.")
     bout_dates: Listed[datetime.date] = Field((), description="Or the date of each bout, with commas between.")
     bout_degree_days: Listed[float] = Field((), description="Or the degree-days of each bout, with commas between.")
     traps_set: datetime.date | None = Field(None, description="When traps were put out, if after emergence began.")
     timing_sd: float | None = Field(
         None,
         ge=0,
+        title="Doubt in the timing",
         description="How early or late the pest may run against the curve: a standard deviation in degree-days. "
         "By default 30 (C) or 54 (F). With 0 the timing is taken as known, and a plan can have a field sheet.",
     )

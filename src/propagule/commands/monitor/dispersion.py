@@ -22,14 +22,19 @@ if TYPE_CHECKING:
 class FitDispersion(TableSettings):
     """Measure how clumped counts are, as k and Taylor's law. A sampling plan needs one of them."""
 
+    MAIN = ("count", "by")
+
     counts: Argument = Field(
         description="A scouting table, long or wide as for `monitor test`, with one count for each sampling unit."
     )
     count: Listed[str] = Field(
-        (), description='The column of counts, or several; by default "count", or those that are numbered.'
+        (),
+        title="Column of counts",
+        description='The column of counts, or several; by default "count", or those that are numbered.',
     )
     by: Listed[str] = Field(
         (),
+        title="Columns that mark a group",
         description="Columns that mark a group of units with one density, with commas between. By default each field "
         "and bout is a group.",
     )
@@ -82,6 +87,11 @@ def dispersion(settings: FitDispersion) -> Output:
     from propagule.monitor.dispersion import fit_dispersion
 
     values, groups, by, unused = (_by_named_columns if settings.by else _by_field_and_bout)(settings)
+    if by and groups.is_unique().all():
+        raise InputError(
+            f"Each {listing(by)} has one count, which says nothing about clumping. Give a count for each unit, or "
+            "name with --by the columns that mark wider groups of one density."
+        )
     fit = fit_dispersion(values, groups.str.normalize("NFKC").to_numpy())
     cautions = fit.cautions()
     if unused or not by:

@@ -29,15 +29,22 @@ _FEWEST_UNITS, _MOST_GROUPS, _GROUPS_FOR_TAYLOR = 20, 200, 5
 class Evaluate(ScoutingSettings):
     """Show how often a plan gives each decision, and how many samples it takes, at each true density."""
 
+    MAIN = ("plan", "counts", "threshold", "k")
+
     densities: Listed[float] = Field(
         (), description="True densities, or multiples of a trajectory; by default a range about the threshold."
     )
     counts: Path | None = Field(
         None, description="Your own counts, a row a sampling unit. The plan is tried on them, and on their clumping."
     )
-    true_k: Listed[float] = Field((), description="Values of k to try, in case the plan's is wrong.")
+    true_k: Listed[float] = Field(
+        (), title="True clumping (k)", description="Values of k to try, in case the plan's is wrong."
+    )
     dispersion_sd: float = Field(
-        0, ge=0, description="Standard deviation of ln variance between fields, such as the scatter about Taylor's law."
+        0,
+        ge=0,
+        title="Scatter between fields",
+        description="Standard deviation of ln variance between fields, such as the scatter about Taylor's law.",
     )
     runs: int | None = Field(None, ge=100, le=1_000_000, description="Fields a density, if they must be simulated.")
     seed: Seed = 0

@@ -29,13 +29,18 @@ class ScoutingSettings(PlanUser):
 
     count: Listed[str] = Field(
         (),
+        title="Column of counts",
         description='The column of counts, or a wide table\'s columns; by default "count", or those that are numbered.',
     )
-    field: str | None = Field(None, description='The column that names the fields, if not "field" or "site".')
+    field: str | None = Field(
+        None, title="Column of fields", description='The column that names the fields, if not "field" or "site".'
+    )
 
 
 class Decide(ScoutingSettings):
     """Say for each field in a scouting table: treat, do not treat, or take so many more samples."""
+
+    MAIN = ("plan", "count", "field", "threshold", "k")
 
     counts: Argument = Field(
         description="Table with field, date or bout, and count, a row a sampling unit; or with a column for each bout "

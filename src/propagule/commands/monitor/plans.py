@@ -28,30 +28,55 @@ _DESIGN = ("threshold", "low", "high", "margin", "bout_size", "varying_bouts", "
 class Design(TableSettings):
     """Design a sequential sampling plan for your error rates, with a field sheet to print."""
 
+    MAIN = ("threshold", "k", "family", "bout_size", "trajectory")
+
     threshold: float | None = Field(
         None, description="The density at which to treat: a mean count a sampling unit, or a proportion infested."
     )
-    k: float | None = Field(None, gt=0, description="How clumped the counts are. `monitor dispersion` fits it.")
+    k: float | None = Field(
+        None, gt=0, title="Clumping (k)", description="How clumped the counts are. `monitor dispersion` fits it."
+    )
     family: Literal["negative_binomial", "poisson", "binomial", "beta_binomial"] = Field(
         "negative_binomial",
+        title="Kind of counts",
         description="Clumped counts, unclumped counts, items that are infested or not, or clusters of such items.",
     )
     bout_size: int | None = Field(
-        None, ge=1, description="Units taken between checks; by default 1, or the usual number in a scouting table."
+        None,
+        ge=1,
+        title="Units in a bout",
+        description="Units taken between checks; by default 1, or the usual number in a scouting table.",
     )
-    alpha: Share = Field(0.05, description="The acceptable chance of treating at the low density, such as 0.05 or 5%.")
-    beta: Share = Field(0.05, description="The acceptable chance of not treating at the high density.")
-    low: float | None = Field(None, description="The density under which treating is a real error.")
-    high: float | None = Field(None, description="The density over which not treating is a real error.")
+    alpha: Share = Field(
+        0.05,
+        title="Risk of treating wrongly (alpha)",
+        description="The acceptable chance of treating at the low density, such as 0.05 or 5%.",
+    )
+    beta: Share = Field(
+        0.05,
+        title="Risk of not treating (beta)",
+        description="The acceptable chance of not treating at the high density.",
+    )
+    low: float | None = Field(
+        None, title="Low density", description="The density under which treating is a real error."
+    )
+    high: float | None = Field(
+        None, title="High density", description="The density over which not treating is a real error."
+    )
     margin: Share = Field(0.2, description="Without --low and --high, their distance from the threshold, as a share.")
-    max_units: int | None = Field(None, ge=1, description="The most units a field; by default as many as is best.")
+    max_units: int | None = Field(
+        None, ge=1, title="Most units", description="The most units a field; by default as many as is best."
+    )
     varying_bouts: bool = Field(False, description="Keep to the error rates whatever the sizes of the bouts.")
     trajectory: Path | None = Field(
         None,
+        title="Thresholds through the season",
         description="In place of --threshold, a table with the columns bout and threshold, and optionally date, low "
         "and high. `monitor degree-days` writes one.",
     )
-    taylor: Listed[float] = Field((), description="In place of --k, Taylor's law as a,b, with variance = a mean^b.")
+    taylor: Listed[float] = Field(
+        (), title="Taylor's law", description="In place of --k, Taylor's law as a,b, with variance = a mean^b."
+    )
     theta: float | None = Field(None, gt=0, description="For beta_binomial: 1 / (correlation within clusters) - 1.")
     cluster_size: int | None = Field(None, ge=1, description="For beta_binomial: the items inspected in a cluster.")
     method: Literal["kiefer-weiss", "2-sprt", "trajectory", "e-process", "sprt", "stbp"] | None = Field(
@@ -61,8 +86,12 @@ class Design(TableSettings):
     )
     hypothesis: Literal["above", "below", "absent"] = Field("above", description="For stbp: what is tested.")
     prior: float = Field(0.5, description="For stbp: the probability of the hypothesis before sampling.")
-    lower: float = Field(0.01, description="For stbp: reject the hypothesis under this posterior.")
-    upper: float = Field(0.99, description="For stbp: accept the hypothesis over this posterior.")
+    lower: float = Field(
+        0.01, title="Lower criterion", description="For stbp: reject the hypothesis under this posterior."
+    )
+    upper: float = Field(
+        0.99, title="Upper criterion", description="For stbp: accept the hypothesis over this posterior."
+    )
     lower_bound: float = Field(0, ge=0, description="For stbp: the lowest density that is possible.")
     upper_bound: float | None = Field(None, gt=0, description="For stbp: the highest density that is possible.")
     clamp: bool = Field(True, description="For stbp: hold the posterior within 0.001 and 0.999 between bouts.")

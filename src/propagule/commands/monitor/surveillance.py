@@ -13,7 +13,7 @@ from propagule.commands.spread.decisions import Deciding, ZoneColumn, named
 from propagule.commands.spread.saved import Folder
 from propagule.errors import InputError, refuse
 from propagule.files.columns import Column
-from propagule.text import listing, name_key, suggestion
+from propagule.text import listing, name_key, percent, suggestion
 
 if TYPE_CHECKING:
     from propagule.files.site_values import SiteValues
@@ -34,6 +34,8 @@ _UNITS, _VISITS = 10, 4
 class PlanSurveillance(Deciding):
     """Plan which sites to search, in which weeks and with how many units, to make the most of a budget."""
 
+    MAIN = ("budget", "sensitivity", "visit_cost", "sites", "flight")
+
     fit: Folder
     budget: float = Field(gt=0, description="The money to spend or, with no costs given, the number of visits.")
     sensitivity: Share | None = Field(
@@ -52,22 +54,39 @@ class PlanSurveillance(Deciding):
     )
     zone_column: ZoneColumn = None
     flight: Path | None = Field(
-        None, description="The folder that `flight predict` wrote from a season or more of the sites' weather."
+        None,
+        title="Flight forecast",
+        description="The folder that `flight predict` wrote from a season or more of the sites' weather.",
     )
     year: int | None = Field(None, description="The year of the survey; by default the next after the model's last.")
     aim: Literal["finds", "freedom"] = Field(
         "finds", description="Find the most invaded sites, or leave the fewest invaded zones without a find."
     )
-    p_present: Share = Field(1.0, description="For a simulated pest: the chance that it has arrived at all.")
+    p_present: Share = Field(
+        1.0,
+        title="Chance that it has arrived",
+        description="For a simulated pest: the chance that it has arrived at all.",
+    )
+    freedom: Path | None = Field(
+        None, description="Or the folder that `monitor freedom` wrote, to work that chance out from earlier surveys."
+    )
     max_units: int | None = Field(
-        None, ge=1, description=f"The most units at a visit; by default {_UNITS} if units have a cost, or else 1."
+        None,
+        ge=1,
+        title="Most units",
+        description=f"The most units at a visit; by default {_UNITS} if units have a cost, or else 1.",
     )
     max_visits: int | None = Field(
-        None, ge=1, description=f"The most visits to a site; by default {_VISITS} with a flight forecast, or else 1."
+        None,
+        ge=1,
+        title="Most visits",
+        description=f"The most visits to a site; by default {_VISITS} with a flight forecast, or else 1.",
     )
     detectable: Share = Field(1.0, description="The share of invaded sites at which enough effort would find the pest.")
     species: str | None = Field(None, description="The species to use, if the flight forecast has several.")
-    draws: int = Field(2000, ge=200, le=100_000, description="Invasions to simulate. Half choose, and half judge.")
+    draws: int = Field(
+        2000, ge=200, le=100_000, title="Simulations", description="Invasions to simulate. Half choose, and half judge."
+    )
 
 
 def _effort(settings: PlanSurveillance, values: SiteValues) -> dict[str, Any]:
@@ -119,6 +138,26 @@ def _timing(settings: PlanSurveillance, year: int, values: SiteValues) -> tuple[
     }, notes
 
 
+def _presence(settings: PlanSurveillance, year: int, is_known: bool) -> tuple[float, str, tuple[Path, ...]]:
+    """The chance that the pest has arrived, where that came from, and the files read."""
+    from propagule.files.earlier_freedom import read_presence
+
+    if is_known and (settings.p_present < 1 or settings.freedom):
+        raise InputError(
+            "The fit has sites where the pest was found, so it is present. Leave out --p-present and --freedom."
+        )
+    if settings.freedom is None:
+        return settings.p_present, "", ()
+    if settings.p_present < 1:
+        raise InputError("--freedom gives the chance that the pest has arrived. Leave out --p-present or --freedom.")
+    found = read_presence(settings.freedom, year)
+    origin = (
+        f" The chance that it has arrived by {year} is {percent(found.chance)}, from the probability of freedom after "
+        f"{found.surveyed} and the chance of introduction since."
+    )
+    return found.chance, origin, found.files
+
+
 def _figures(plan: SurveillancePlan) -> dict[str, Any]:
     return {
         "sites_searched": len(plan.sites),
@@ -141,9 +180,8 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
     from propagule.spread.decisions import outlook
 
     (source, places, files), values, cautions = settings.opened(_COLUMNS, settings.zone_column)
-    if settings.p_present < 1 and source.records.detected.any():
-        raise InputError("The fit has sites where the pest was found, so it is present. Leave out --p-present.")
     year = source.records.until + 1 if settings.year is None else settings.year
+    p_present, origin, earlier = _presence(settings, year, bool(source.records.detected.any()))
     effort, zones, (timing, notes) = _effort(settings, values), values.zones(), _timing(settings, year, values)
     plan = surveillance_plan(
         **outlook(source, year, **settings.model_dump(include={"draws", "seed", "workers"}))._asdict(),
@@ -152,7 +190,8 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
         zones=zones,
         **effort,
         **timing,
-        **settings.model_dump(include={"budget", "aim", "p_present", "detectable", "seed"}),
+        p_present=p_present,
+        **settings.model_dump(include={"budget", "aim", "detectable", "seed"}),
     )
     tables = {
         "sites": named(plan.to_frame(), source, places),
@@ -173,11 +212,11 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
         )
 
     return Output(
-        answer=answer(plan),
+        answer=answer(plan) + origin,
         cautions=[*plan.cautions(), *cautions, *notes],
-        figures={"year": year, **_figures(plan)},
+        figures={"year": year, "p_present": p_present, **_figures(plan)},
         tables=tables | ({"weeks": plan.weeks.to_frame()} if plan.weeks else {}),
-        inputs=[*files, *([settings.flight / PREDICTIONS] if settings.flight else [])],
+        inputs=[*files, *earlier, *([settings.flight / PREDICTIONS] if settings.flight else [])],
         report=report,
     )
 

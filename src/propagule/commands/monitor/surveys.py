@@ -42,6 +42,8 @@ _SENSITIVITY = (
 class SizeSurvey(TableSettings):
     """Work out how many units to inspect to detect a pest, or what confidence a clean sample gives."""
 
+    MAIN = ("design_prevalence", "confidence", "lot_size", "method_sensitivity")
+
     design_prevalence: Share = Field(description=_PREVALENCE)
     confidence: Share = Field(0.95, description="The chance of at least one find at the design prevalence.")
     lot_size: int | None = Field(None, description="Units in the lot or target population; by default very many.")
@@ -60,20 +62,34 @@ class SizeSurvey(TableSettings):
 class ShowFreedom(TableSettings):
     """Work out the probability of pest freedom in each zone and year from survey results."""
 
+    MAIN = ("design_prevalence", "method_sensitivity", "p_introduction", "ranking", "pest")
+
     surveys: Argument = Field(
         description="Table with a row a survey: year, detections, and inspected or confidence. "
         "Optional: zone, lot_size, method_sensitivity, design_prevalence. Or a surveillance plan's filled-in sheet."
     )
-    p_introduction: Share | None = Field(None, description="The yearly chance that the pest establishes in a zone.")
-    introductions: Path | None = Field(None, description="Or a table with p_introduction, by zone, year or both.")
+    p_introduction: Share | None = Field(
+        None,
+        title="Yearly chance of introduction",
+        description="The yearly chance that the pest establishes in a zone.",
+    )
+    introductions: Path | None = Field(
+        None,
+        title="Table of introduction chances",
+        description="Or a table with p_introduction, by zone, year or both.",
+    )
     ranking: Path | None = Field(None, description="Or the folder that `rank list` wrote, to use its arrival hazard.")
     pest: str | None = Field(None, description="The species to look up in the ranking.")
     region: str | None = Field(None, description="The region to look it up in, if the ranking has several.")
     more_surveys: Listed[Path] = Field((), description="Further survey tables or sheets, with commas between.")
     design_prevalence: Share | None = Field(None, description=_PREVALENCE)
     method_sensitivity: Share | None = Field(None, description=_SENSITIVITY)
-    prior: Share = Field(0.5, description="The probability of freedom before the first year.")
-    target: Share = Field(0.95, description="The probability of freedom that you need.")
+    prior: Share = Field(
+        0.5, title="Prior chance of freedom", description="The probability of freedom before the first year."
+    )
+    target: Share = Field(
+        0.95, title="Chance of freedom needed", description="The probability of freedom that you need."
+    )
     until: int | None = Field(None, description="The last year; by default that of the last survey.")
     hazard_factor: float = Field(
         3, ge=1, description="How many times higher or lower than the ranking's the true rate of arrival may be."

@@ -37,21 +37,27 @@ _MOST_LINES = 40
 class Show(CaseSettings):
     """Draw a network with belief bars, and list its nodes and tables."""
 
+    MAIN = ("evidence", "nodes")
+
     network: NetworkFile
     nodes: Listed[str] = Field(
         (), description="Draw only these nodes and their parents. Beliefs use the whole network."
     )
     rearrange: bool = Field(False, description="Lay the nodes out afresh, in place of the file's positions.")
-    svg: bool = Field(False, description="Also save the drawing alone, as network.svg.")
+    svg: bool = Field(False, title="Save the drawing", description="Also save the drawing alone, as network.svg.")
 
 
 class Query(CaseSettings):
     """Give beliefs for one case, or sample cases. Equations are simulated, with their Monte Carlo error."""
 
+    MAIN = ("target", "evidence")
+
     network: NetworkFile
     target: Listed[str] = Field((), description="The nodes to answer for, with commas between. By default, all.")
     fixed: Named[str] = Field(
-        {}, description="What if: force a node to a state or number, whatever its causes. The answer is simulated."
+        {},
+        title="What if",
+        description="What if: force a node to a state or number, whatever its causes. The answer is simulated.",
     )
     cases: int | None = Field(None, ge=1, description="Also draw this many cases that fit the findings, as cases.csv.")
     missing: float = Field(0, ge=0, le=1, description="The share of the cells of those cases to leave empty.")

@@ -33,7 +33,8 @@ Format = Annotated[
     Literal["dne", "xdsl", "net", "bif", "toml"], BeforeValidator(lambda name: str(name).lower().removeprefix("."))
 ]
 AlsoAs = Annotated[
-    Listed[Format], Field(description=f"Formats to save beside {SAVED}. By default, that of the network given.")
+    Listed[Format],
+    Field(title="Formats", description=f"Formats to save beside {SAVED}. By default, that of the network given."),
 ]
 
 
@@ -47,11 +48,14 @@ class CaseSettings(NetworkSettings):
 
     evidence: Named[str] = Field(
         {},
+        title="Findings",
         description="A finding: a state or a number, such as Rain=high. Repeat it for each node. It may be uncertain, "
         "as in a Netica case file: Rain=12+-3, Rain=[5,20] or Rain={low,mid}.",
     )
     likelihood: Named[Listed[float]] = Field(
-        {}, description="How probable an observation would be under each state, such as Temp=0.2,0.8."
+        {},
+        title="Likelihoods",
+        description="How probable an observation would be under each state, such as Temp=0.2,0.8.",
     )
     saved_findings: bool = Field(False, description="Also enter the findings that are saved in the file.")
 

@@ -29,12 +29,16 @@ if TYPE_CHECKING:
 class Convert(NetworkSettings):
     """Save a network for Netica, GeNIe, Hugin or others. Equations that the format cannot hold become tables."""
 
+    MAIN = ("to",)
+
     network: NetworkFile
     # Text, because every Path among the settings is an input.
     file: Annotated[str | None, Form.POSITIONAL, Effect.WRITES_FILE] = Field(
         None, description="The file to write, such as model.dne. Its extension names the format."
     )
-    to: Listed[Format] = Field((), description="Formats to write into the --out folder, with commas between.")
+    to: Listed[Format] = Field(
+        (), title="Formats", description="Formats to write into the --out folder, with commas between."
+    )
     tabulate: bool = Field(False, description="Sample tables from equations even if the format could hold them.")
     overwrite: bool = Field(False, description="Replace FILE if it exists.")
     seed: Seed = 0

@@ -25,13 +25,19 @@ WORKBOOK = "tables.xlsx"
 class Elicit(TableSettings):
     """Build a network's tables from judgements, and exchange them with experts. Rows against a trend are listed."""
 
+    MAIN = ("tables", "nodes")
+
     network: NetworkFile
     tables: Path | None = Field(None, description="A workbook that came back from an expert, or one table as CSV.")
     nodes: Listed[str] = Field((), description="The nodes to put in the workbook and to check. By default, all.")
     rising: Listed[str] = Field(
-        (), description='Links along which later states should lead to later states, such as "Rain->Risk,Host->Risk".'
+        (),
+        title="Rising links",
+        description='Links along which later states should lead to later states, such as "Rain->Risk,Host->Risk".',
     )
-    falling: Listed[str] = Field((), description="Links along which later states should lead to earlier states.")
+    falling: Listed[str] = Field(
+        (), title="Falling links", description="Links along which later states should lead to earlier states."
+    )
     to: AlsoAs = ()
 
 

@@ -29,6 +29,8 @@ _WITHOUT_NETWORK = ("gaps", "bins")
 class Learn(TableSettings):
     """Learn a network's links and tables from cases, or fill or update the tables of a network that you have."""
 
+    MAIN = ("network", "method", "columns", "target")
+
     cases: Argument = Field(description="A table or .cas file, with a row a case and a column a variable.")
     network: Path | None = Field(
         None, description="A network whose tables to learn. With another --method, it gives only states and intervals."
@@ -42,19 +44,27 @@ class Learn(TableSettings):
     tiers: Listed[str] = Field(
         (), description="Groups in order of time, such as Season,Rain+Wind,Flight. No path leads to an earlier one."
     )
-    required: Listed[str] = Field((), description='Arcs that must be present, such as "Rain->Flight,Wind->Flight".')
-    banned: Listed[str] = Field((), description="Arcs that must be absent.")
+    required: Listed[str] = Field(
+        (), title="Required links", description='Arcs that must be present, such as "Rain->Flight,Wind->Flight".'
+    )
+    banned: Listed[str] = Field((), title="Banned links", description="Arcs that must be absent.")
     update: bool = Field(False, description="Add the cases to what the tables already hold, in place of starting anew.")
     experience: float | None = Field(
         None, gt=0, description="For an update, the cases that each table row is worth, where the file does not say."
     )
-    keep: Listed[str] = Field((), description="Nodes whose tables stay as they are.")
+    keep: Listed[str] = Field((), title="Tables to keep", description="Nodes whose tables stay as they are.")
     to: AlsoAs = ()
     gaps: Listed[str] = Field((), description="Without a network: words that mark a gap, such as NA, besides *.")
     bins: int = Field(3, ge=2, le=100, description="Without a network: intervals for a column of measurements.")
     score: Literal["mml", "bic"] | None = Field(None, description="By default bic for hill_climbing, otherwise mml.")
     max_parents: int = Field(7, ge=0, description="The most parents that a search gives a node.")
-    arc_prior: float | None = Field(None, gt=0, lt=1, description="The prior chance of a link; by default estimated.")
+    arc_prior: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        title="Prior chance of a link",
+        description="The prior chance of a link; by default estimated.",
+    )
     effort: int = Field(1, ge=1, description="Multiplies the length of the chains that sample arc probabilities.")
     pseudo_counts: float = Field(0.5, ge=0, description="For tables: imaginary cases added to each entry.")
     restarts: int = Field(10, ge=1, description="For tables: random starts, if there are latent nodes.")

@@ -29,6 +29,8 @@ _MOST_RULES = 8
 class Sensitivity(CaseSettings):
     """Rank the nodes by how much a finding would tell about a target, and make influence runs."""
 
+    MAIN = ("target", "state", "evidence")
+
     network: NetworkFile
     target: str = Field(description="The node of interest.")
     state: str | None = Field(None, description="The target's state for the influence runs. By default, its last.")
@@ -37,10 +39,14 @@ class Sensitivity(CaseSettings):
 class Decide(CaseSettings):
     """Find the policy with the highest expected utility, and the value of observing each node."""
 
+    MAIN = ("evidence",)
+
     network: NetworkFile
     order: Listed[str] = Field((), description="The decisions from first to last, if the links leave it open.")
     before: str | None = Field(
-        None, description="Value observations made just before this decision. By default, as early as each can be."
+        None,
+        title="Observe before",
+        description="Value observations made just before this decision. By default, as early as each can be.",
     )
 
 

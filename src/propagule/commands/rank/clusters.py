@@ -18,6 +18,8 @@ Clusterer = Literal["som", "som-online", "kmeans", "ward", "single", "complete",
 class ClusterRegions(MethodSettings):
     """Group regions by their pests, and find the likely donors to a target region."""
 
+    MAIN = ("region", "method")
+
     region: str | None = Field(
         None, description="The target, or several with commas between, such as the members of a union."
     )

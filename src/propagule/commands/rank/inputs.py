@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from propagule.commands.settings import Argument, Listed, Seed, TableSettings, Workers
+from propagule.errors import refuse
+from propagule.text import name_key
 
 if TYPE_CHECKING:
     from propagule.rank import Presence, Records, Tuning
@@ -20,25 +22,45 @@ class RecordSettings(TableSettings):
     """Base of the commands that read distribution records."""
 
     records: Argument = Field(
+        title="Pest records",
         description="A table of region and species, with first_record, status and group if known; a wide table of 1 "
-        "and 0; or a folder of EPPO exports, GRIIS archives or CABI-style tables."
+        "and 0; or a folder of EPPO exports, GRIIS archives or CABI-style tables.",
     )
-    group: Listed[str] = Field((), description="The taxon groups to work on, with commas between; by default all.")
+    group: Listed[str] = Field(
+        (), title="Taxon groups", description="The taxon groups to work on, with commas between; by default all."
+    )
     natives: Path | None = Field(
-        None, description="Table of species to keep off a list: region and species, or species alone with --region."
+        None,
+        title="Native species",
+        description="Table of species to keep off a list: region and species, or species alone with --region.",
     )
-    count_status: Listed[str] = Field((), description="Further statuses that count as present, such as transient.")
-    drop_status: Listed[str] = Field((), description="Further statuses to leave out, such as casual.")
-    states: bool = Field(False, description="Where records name states or provinces, use them in place of the country.")
+    count_status: Listed[str] = Field(
+        (), title="Statuses to count", description="Further statuses that count as present, such as transient."
+    )
+    drop_status: Listed[str] = Field(
+        (), title="Statuses to leave out", description="Further statuses to leave out, such as casual."
+    )
+    states: bool = Field(
+        False,
+        title="Use states and provinces",
+        description="Where records name states or provinces, use them in place of the country.",
+    )
 
 
 class MethodSettings(RecordSettings):
     """Base of the commands that also run the published methods."""
 
-    maps: int = Field(50, ge=1, le=10_000, description="SOMs to average. The paper used one, whose list is unstable.")
+    maps: int = Field(
+        50,
+        ge=1,
+        le=10_000,
+        title="Number of SOMs",
+        description="SOMs to average. The paper used one, whose list is unstable.",
+    )
     map_size: str | None = Field(
         None,
         pattern=r"^\d+ ?[xX×] ?\d+$",
+        title="Size of the SOM",
         description="Columns and rows of the SOM, such as 12x9; by default it grows with the number of regions.",
     )
     epochs: int = Field(50, ge=1, le=10_000, description="Passes that a SOM makes through the regions.")
@@ -99,6 +121,15 @@ def load(settings: RecordSettings, region: str | None = None, *, path: Path | No
         count=settings.count_status,
         drop=settings.drop_status,
         where=checklist.where,
+    )
+    named = {name_key(name) for name in [region, *region.split(",")]} if region else set()
+    refuse(
+        [
+            f"No species counts as present in {name}, and a list is made from the species that a region has. "
+            "Add the records of more species."
+            for name in records.emptied
+            if name_key(name) in named
+        ]
     )
     targets = [] if region is None else records.presence.find(region)
     if settings.natives:

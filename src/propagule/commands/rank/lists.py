@@ -21,16 +21,24 @@ WORKBOOK = "ranking.xlsx"
 
 class _Targets(MethodSettings):
     region: str | None = Field(None, description="The region, or several with commas between; by default all.")
-    together: str | None = Field(None, description="A name, such as EU, under which those regions are one target.")
-    top: int = Field(100, ge=1, description="The length of the short list.")
+    together: str | None = Field(
+        None,
+        title="Name for the regions together",
+        description="A name, such as EU, under which those regions are one target.",
+    )
+    top: int = Field(100, ge=1, title="Length of the list", description="The length of the short list.")
     covariates: Path | None = Field(
-        None, description="Table of region and any number columns, such as climate, for the hazard to learn from."
+        None,
+        title="Traits of the regions",
+        description="Table of region and any number columns, such as climate, for the hazard to learn from.",
     )
     trade: Path | None = Field(None, description="Table of exporter, importer and volume, likewise.")
 
 
 class ListSpecies(_Targets):
     """Rank the species that a region lacks by how likely they are to come next."""
+
+    MAIN = ("region", "top", "covariates", "trade")
 
     method: AnyMethod | None = Field(
         None,
@@ -45,13 +53,17 @@ class ListSpecies(_Targets):
 class ReplayThePast(_Targets):
     """Make the lists as they would have been in the past, and count the later arrivals that they held."""
 
+    MAIN = ("region", "top", "cutoffs", "covariates")
+
     method: Listed[AnyMethod] = Field(
         (),
         description="Methods to test, with commas between; by default hazard, blend and som. A single SOM and "
         "prevalence are always added.",
     )
     cutoffs: Listed[Annotated[int, Field(ge=1000, le=9999)]] = Field(
-        (), description="Years to rank at; by default the starts of the last three fully reported decades."
+        (),
+        title="Years to rank at",
+        description="Years to rank at; by default the starts of the last three fully reported decades.",
     )
 
 

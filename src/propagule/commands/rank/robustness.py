@@ -26,6 +26,8 @@ AnyMethod = Literal["hazard", "blend", "prevalence", Clusterer]
 class CheckList(MethodSettings):
     """Check how far a region's list depends on chance, on errors in the records and on the method."""
 
+    MAIN = ("region", "top", "expert")
+
     region: str = Field(description="The region whose list is checked. Several, with commas between, count as one.")
     method: AnyMethod | None = Field(None, description="The method to check; by default the one that rank list uses.")
     checks: Listed[Check] = Field(
@@ -33,16 +35,24 @@ class CheckList(MethodSettings):
         min_length=1,
         description="The checks to run, with commas between.",
     )
-    top: int = Field(100, ge=1, description="The length of the short list.")
-    expert: Path | None = Field(None, description="A table with a column of species: a list to compare with.")
+    top: int = Field(100, ge=1, title="Length of the list", description="The length of the short list.")
+    expert: Path | None = Field(
+        None, title="Experts' list", description="A table with a column of species: a list to compare with."
+    )
     second_database: Path | None = Field(None, description="Other records, to rank separately and compare with.")
     against: Listed[AnyMethod] = Field(
-        ("blend", "som", "kmeans", "ward", "prevalence"), description="The methods to compare with."
+        ("blend", "som", "kmeans", "ward", "prevalence"),
+        title="Methods to compare with",
+        description="The methods to compare with.",
     )
-    covariates: Path | None = Field(None, description="The covariates that the hazard was given in rank list.")
+    covariates: Path | None = Field(
+        None, title="Traits of the regions", description="The covariates that the hazard was given in rank list."
+    )
     trade: Path | None = Field(None, description="The trade table that the hazard was given in rank list.")
     resamples: int = Field(200, ge=40, le=10_000, description="Bootstrap resamples. The paper took 1,000.")
-    leave_out: int = Field(120, ge=1, description="The most species to hide in turn, drawn at random.")
+    leave_out: int = Field(
+        120, ge=1, title="Species to hide", description="The most species to hide in turn, drawn at random."
+    )
     noise: Listed[Annotated[float, Field(gt=0, lt=1)]] = Field(
         (0.05, 0.1, 0.2, 0.3), min_length=1, description="Shares of the records to alter, such as 0.05 for 5%."
     )

@@ -19,18 +19,35 @@ if TYPE_CHECKING:
 class ScoreCriteria(TableSettings):
     """Score species on the risk index and nine criteria with your weights, and see how far the order rests on them."""
 
+    MAIN = ("weights", "index", "region")
+
     criteria: Argument = Field(
         description="A table of species, with values from 0 to 1 for any of index, pathways, survival_adaptations, "
         "pathogenicity, host_range, emerging_pest, taxonomy, pathotypes, disease_complexes and knowledge."
     )
     weights: Path | None = Field(None, description="A table of criterion and weight. Weights need not sum to 1.")
-    weight: Named[float] = Field({}, description="A weight, as pathways=3; repeat for each. It overrides the table's.")
+    weight: Named[float] = Field(
+        {}, title="Single weights", description="A weight, as pathways=3; repeat for each. It overrides the table's."
+    )
     index: Path | None = Field(
-        None, description="Where to look up the index: risk.csv of rank clusters, or ranking.csv of a SOM's rank list."
+        None,
+        title="Index from an earlier run",
+        description="Where to look up the index: risk.csv of rank clusters, or ranking.csv of a SOM's rank list.",
     )
     region: str | None = Field(None, description="The region whose index to take, if that file has several.")
-    top: int | None = Field(None, ge=1, description="The length of the short list; by default 10, or half the species.")
-    vary: float = Field(2.0, gt=1, le=1000, description="The factor by which each weight might be too large or small.")
+    top: int | None = Field(
+        None,
+        ge=1,
+        title="Length of the list",
+        description="The length of the short list; by default 10, or half the species.",
+    )
+    vary: float = Field(
+        2.0,
+        gt=1,
+        le=1000,
+        title="Doubt in the weights",
+        description="The factor by which each weight might be too large or small.",
+    )
     seed: Seed = 0
 
 

@@ -25,11 +25,16 @@ if TYPE_CHECKING:
 class Apply(TableSettings):
     """Map the probabilities of a network's node from GIS layers. Rasters give GeoTIFFs, and polygons a GeoPackage."""
 
+    MAIN = ("target", "layer", "classes", "polygons", "within")
+
     network: Argument = Field(description="The network file.")
-    layer: Named[Path] = Field({}, description="A node and its raster or polygon file, such as Rain=rain.tif.")
-    target: str = Field(description="The node to map.")
+    layer: Named[Path] = Field(
+        {}, title="Layers", description="A node and its raster or polygon file, such as Rain=rain.tif."
+    )
+    target: str = Field(title="Node to map", description="The node to map.")
     classes: Path | None = Field(
         None,
+        title="Table of classes",
         description="Table of what the layers' values mean: node, state, and code or lower, upper. "
         "Not needed for nodes that carry their own levels.",
     )
@@ -40,29 +45,48 @@ class Apply(TableSettings):
     variable: Named[str] = Field({}, description="A node and the variable of its NetCDF file, such as Rain=pr.")
     soft: Named[Literal["likelihood", "marginal"]] = Field(
         {},
+        title="Uncertain layers",
         description="A node whose layer has a band for each state, and what they hold: Cover=marginal for its "
         "probabilities, or Cover=likelihood for weights that the network combines with its own beliefs.",
     )
-    constant: Named[str] = Field({}, description="A finding that holds everywhere, such as Season=summer.")
+    constant: Named[str] = Field(
+        {}, title="Findings everywhere", description="A finding that holds everywhere, such as Season=summer."
+    )
     scenario: Named[str] = Field(
-        {}, description="A further map to compare, by name, with its constants, such as wet=Rain:high,Urban:high."
+        {},
+        title="Scenarios",
+        description="A further map to compare, by name, with its constants, such as wet=Rain:high,Urban:high.",
     )
     places: Path | None = Field(None, description="Named places to report on: points, or name, longitude, latitude.")
-    place_column: str | None = Field(None, description='The column that names the places, if not "name".')
+    place_column: str | None = Field(
+        None, title="Column of place names", description='The column that names the places, if not "name".'
+    )
     outlines: Listed[Path] = Field((), description="Polygons or lines to draw on the report's maps, such as borders.")
     within: Path | None = Field(
-        None, description="The study area: polygons, or a raster that is 0 or missing outside it."
+        None, title="Study area", description="The study area: polygons, or a raster that is 0 or missing outside it."
     )
     grid: Path | None = Field(None, description="A raster whose cells to map on. By default, the finest layer's.")
-    crs: str | None = Field(None, description="The coordinate system of files that state none, such as EPSG:4326.")
-    gpkg_layer: Named[str] = Field({}, description="The layer of a GeoPackage with several, such as farms.gpkg=plots.")
-    values: Listed[float] = Field((), description="What each state of the target is worth, for the expected value.")
+    crs: str | None = Field(
+        None,
+        title="Coordinate system",
+        description="The coordinate system of files that state none, such as EPSG:4326.",
+    )
+    gpkg_layer: Named[str] = Field(
+        {}, title="GeoPackage layer", description="The layer of a GeoPackage with several, such as farms.gpkg=plots."
+    )
+    values: Listed[float] = Field(
+        (), title="Worth of each state", description="What each state of the target is worth, for the expected value."
+    )
     at_least: str | None = Field(None, description="Also map the probability of this state or any later one.")
     missing: Literal["average", "blank"] = Field(
-        "average", description="Where some layers have no data: average over their states, or leave the cell blank."
+        "average",
+        title="Missing data",
+        description="Where some layers have no data: average over their states, or leave the cell blank.",
     )
     unmatched: Literal["refuse", "missing", "blank"] = Field(
-        "refuse", description="Where a value means no state: stop, treat it as missing, or leave the cell blank."
+        "refuse",
+        title="Values with no state",
+        description="Where a value means no state: stop, treat it as missing, or leave the cell blank.",
     )
     workers: Workers = None
 

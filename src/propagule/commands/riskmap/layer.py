@@ -21,14 +21,26 @@ if TYPE_CHECKING:
 class LayerSettings(Recipe):
     """Make one layer from a raster, points, lines or polygons, and put it in classes if asked."""
 
+    MAIN = ("file", "kind", "radius_km", "like", "grid_crs", "cell_km", "terciles")
+
     file: Annotated[Path | None, Form.POSITIONAL] = Field(
         None, description="GeoTIFF, NetCDF, ESRI ASCII, shapefile, GeoPackage, GeoJSON or a table of points."
     )
     name: str | None = Field(None, description="What to call the layer and its files. By default, the file's name.")
-    like: Path | None = Field(None, description="A raster whose grid to use. By default a raster keeps its own.")
-    grid_crs: str | None = Field(None, description="Without --like, the grid's coordinate system, such as EPSG:3577.")
-    cell_km: Positive | None = Field(None, description="The side of a cell, on a projected grid.")
-    cell_degrees: Listed[Positive] = Field((), description="The side of a cell, or its width and height, in degrees.")
+    like: Path | None = Field(
+        None, title="Raster to match", description="A raster whose grid to use. By default a raster keeps its own."
+    )
+    grid_crs: str | None = Field(
+        None,
+        title="Coordinate system of the grid",
+        description="Without --like, the grid's coordinate system, such as EPSG:3577.",
+    )
+    cell_km: Positive | None = Field(
+        None, title="Cell size (km)", description="The side of a cell, on a projected grid."
+    )
+    cell_degrees: Listed[Positive] = Field(
+        (), title="Cell size (degrees)", description="The side of a cell, or its width and height, in degrees."
+    )
     bounds: Annotated[Listed[float], Field(min_length=4, max_length=4)] | None = Field(
         None, description="In the grid's units, as --bounds=LEFT,BOTTOM,RIGHT,TOP. By default, around the mask or file."
     )

@@ -26,21 +26,32 @@ if TYPE_CHECKING:
 class NicheSettings(TableSettings):
     """Fit a MaxEnt niche to records of a species, and map where conditions suit it."""
 
+    MAIN = ("layer", "within", "where")
+
     records: Argument = Field(
+        title="Records of the species",
         description="Where the species was found: a table with longitude and latitude, or a GIS file of points. "
-        "With --presence, a ready table of presences and background."
+        "With --presence, a ready table of presences and background.",
     )
-    layer: Named[Path] = Field({}, description="A predictor, as NAME=RASTER. Repeat it. The first sets the grid.")
+    layer: Named[Path] = Field(
+        {}, title="Layers", description="A predictor, as NAME=RASTER. Repeat it. The first sets the grid."
+    )
     categorical: Listed[str] = Field((), description="The predictors whose values are codes, with commas between.")
-    where: Named[Listed[str]] = Field({}, description='Keep only these records, such as "species=Aedes aegypti".')
+    where: Named[Listed[str]] = Field(
+        {}, title="Keep only", description='Keep only these records, such as "species=Aedes aegypti".'
+    )
     percentile: float = Field(
         0, description="The percentage of records that the threshold leaves out. 0 is the minimum training presence."
     )
     within: Path | None = Field(
-        None, description="The study area to take records and background from: polygons, or a raster above 0 there."
+        None,
+        title="Study area",
+        description="The study area to take records and background from: polygons, or a raster above 0 there.",
     )
     project: Named[Path] = Field(
-        {}, description="Map this raster in place of a fitted layer, as NAME=RASTER: another region or climate."
+        {},
+        title="Layers to project onto",
+        description="Map this raster in place of a fitted layer, as NAME=RASTER: another region or climate.",
     )
     presence: str | None = Field(
         None, description="In a ready table, the column with 1 for presence, 0 for background."
@@ -56,14 +67,23 @@ class NicheSettings(TableSettings):
     background: int = Field(10_000, ge=100, le=1_000_000, description="Background cells to draw.")
     folds: int = Field(5, ge=0, le=100, description="Parts that blocks are dealt into for the test. 0 skips it.")
     block_km: float | None = Field(
-        None, ge=0.001, description="The side of a held-out block. By default about 64 cover the study area."
+        None,
+        ge=0.001,
+        title="Block size (km)",
+        description="The side of a held-out block. By default about 64 cover the study area.",
     )
     outlines: Listed[Path] = Field((), description="Polygons or lines to draw on the report's maps, such as borders.")
     places: Path | None = Field(None, description="Places to name on those maps: points, or name, longitude, latitude.")
-    place_column: str | None = Field(None, description='The column that names the places, if not "name".')
+    place_column: str | None = Field(
+        None, title="Column of place names", description='The column that names the places, if not "name".'
+    )
     band: Named[str] = Field({}, description="The band to use of a layer with several, as NAME=NUMBER or NAME=BAND.")
     variable: Named[str] = Field({}, description="The variable to use of a NetCDF layer, as NAME=VARIABLE.")
-    crs: str | None = Field(None, description="The coordinate system of files that state none, such as EPSG:4326.")
+    crs: str | None = Field(
+        None,
+        title="Coordinate system",
+        description="The coordinate system of files that state none, such as EPSG:4326.",
+    )
     seed: Seed = 0
     workers: Workers = None
 

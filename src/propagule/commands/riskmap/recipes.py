@@ -46,11 +46,14 @@ class Recipe(TableSettings):
 
     kind: Kind = Field(
         "raster",
+        title="Kind of layer",
         description="raster: its values, or a season of them; density: of points or lines; within: 1 near features; "
         "cover: percent of each cell in polygons; area: 1 in polygons; regions: a value for each polygon; "
         "formula: from other layers. A niche is for map files; alone, use `riskmap niche`.",
     )
-    radius_km: Positive | None = Field(None, description="For density and within: how far each feature reaches.")
+    radius_km: Positive | None = Field(
+        None, title="Radius (km)", description="For density and within: how far each feature reaches."
+    )
     months: Listed[Month] = Field((), description="The months of a season, as numbers, such as 12,1,2.")
     statistic: Literal["mean", "day_weighted_mean", "sum"] | None = Field(
         None, description="How the months of a season are combined."
@@ -67,9 +70,17 @@ class Recipe(TableSettings):
         description="Fixed breaks between classes, each belonging to the class above; the outer bounds may be added.",
     )
     states: Listed[str] = Field((), description="Names of the classes, from the lowest values to the highest.")
-    fill_km: Positive | None = Field(None, description="Fill each missing cell from the nearest within this distance.")
-    crs: str | None = Field(None, description="The coordinate system of a file that states none, such as EPSG:4326.")
-    where: Named[Wanted] = Field({}, description="Keep only the features with one of these values, as COLUMN=A,B.")
+    fill_km: Positive | None = Field(
+        None, title="Fill gaps within (km)", description="Fill each missing cell from the nearest within this distance."
+    )
+    crs: str | None = Field(
+        None,
+        title="Coordinate system",
+        description="The coordinate system of a file that states none, such as EPSG:4326.",
+    )
+    where: Named[Wanted] = Field(
+        {}, title="Keep only", description="Keep only the features with one of these values, as COLUMN=A,B."
+    )
     points: Named[LonLat] = Field({}, description="Points to add, as NAME=LONGITUDE,LATITUDE.")
     weight: str | None = Field(None, description="For density: the column of weights.")
     cells: Literal["touched", "centre"] = Field(
@@ -88,7 +99,9 @@ class Recipe(TableSettings):
         description="How a raster is read on another grid; codes need nearest. By default nearest, but mean for "
         "measurements that are much finer than the grid.",
     )
-    nodata: float | None = Field(None, description="A value that means no data, if the raster does not declare it.")
+    nodata: float | None = Field(
+        None, title="No-data value", description="A value that means no data, if the raster does not declare it."
+    )
     multiply: float = Field(1, description="Multiplies a raster's values, to change their units.")
     add: float = Field(0, description="Is added after that: -273.15 turns kelvin into degrees Celsius.")
     units: str | None = Field(None, description="The units of the finished layer, for the report and the file.")

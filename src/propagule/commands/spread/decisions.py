@@ -27,7 +27,12 @@ ZoneColumn = Annotated[str | None, Field(description='The column of the sites th
 _Years = Annotated[int, Field(description="The years over which losses count.")]
 _Rate = Annotated[float, Field(description="The yearly discount rate, such as 0.03 for 3%.")]
 _Loss = Annotated[
-    float | None, Field(ge=0, description="The yearly loss from an invaded site; 1 if none is given anywhere.")
+    float | None,
+    Field(
+        ge=0,
+        title="Yearly loss at a site",
+        description="The yearly loss from an invaded site; 1 if none is given anywhere.",
+    ),
 ]
 _LOSS = Column("loss", "number", minimum=0)
 
@@ -54,21 +59,30 @@ class Deciding(TableSettings):
 class CompareScenarios(Deciding):
     """Compare actions, and doing nothing, by expected loss plus cost."""
 
+    MAIN = ("loss", "years", "sites")
+
     fit: Folder
     scenarios: Argument = Field(
         description="Table with a row an action: scenario, action (inspection, traffic_cut, containment or removal), "
         "effect (such as 0.8), where (all, known, or ids and zones with ; between), and cost or yearly_cost."
     )
-    loss: float | None = Field(None, ge=0, description="The yearly loss from an invaded site, in the costs' money.")
+    loss: float | None = Field(
+        None,
+        ge=0,
+        title="Yearly loss at a site",
+        description="The yearly loss from an invaded site, in the costs' money.",
+    )
     sites: Path | None = Field(None, description="Table with site_id, and each site's own loss or zone.")
     zone_column: ZoneColumn = None
     years: _Years = 10
     discount_rate: _Rate = 0.03
-    draws: int = Field(500, ge=40, le=100_000, description="Futures to simulate.")
+    draws: int = Field(500, ge=40, le=100_000, title="Simulations", description="Futures to simulate.")
 
 
 class PlaceStations(Deciding):
     """Choose where to inspect travellers next year, within a budget."""
+
+    MAIN = ("budget", "effectiveness", "cost", "sites")
 
     fit: Folder
     budget: float = Field(gt=0, description="The money for a year or, with no costs given, the number of stations.")
@@ -83,23 +97,29 @@ class PlaceStations(Deciding):
         "loss", description="Avoid the most loss, or stop the most trips from invaded to clean sites."
     )
     loss: _Loss = None
-    draws: int = Field(400, ge=40, le=100_000, description="Draws of the model. Half choose, and half judge.")
+    draws: int = Field(
+        400, ge=40, le=100_000, title="Simulations", description="Draws of the model. Half choose, and half judge."
+    )
 
 
 class RankSurveys(Deciding):
     """Choose where to look next year: where an unseen invasion is likely, and would do most harm."""
 
+    MAIN = ("budget", "cost", "detection", "sites")
+
     fit: Folder
     budget: float = Field(gt=0, description="The money to spend or, with no costs given, the number of surveys.")
     cost: float | None = Field(None, gt=0, description="The cost of a survey; 1 if none is given anywhere.")
-    detection: float = Field(0.8, gt=0, le=1, description="The chance that a survey finds the pest where it is.")
+    detection: float = Field(
+        0.8, gt=0, le=1, title="Chance of detection", description="The chance that a survey finds the pest where it is."
+    )
     sites: Path | None = Field(
         None, description="Table with site_id, and each site's own survey_cost, detection or loss."
     )
     loss: _Loss = None
     years: _Years = 10
     discount_rate: _Rate = 0.03
-    draws: int = Field(500, ge=40, le=100_000, description="Futures to simulate.")
+    draws: int = Field(500, ge=40, le=100_000, title="Simulations", description="Futures to simulate.")
 
 
 _RUN = {"draws", "seed", "workers"}

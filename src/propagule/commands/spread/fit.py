@@ -19,13 +19,19 @@ if TYPE_CHECKING:
 class Fit(Fitting):
     """Fit a model of spread among sites to surveys or to a list of detections. Unsurveyed sites may be sources too."""
 
+    MAIN = ("sites", "size", "origins", "travellers", "surveys", "detections", "start", "covariates")
+
 
 class Backtest(Fitting):
     """Fit the earlier years and score the forecast of the later ones, beside simple baselines."""
 
-    until: int = Field(description="The last year to fit. Later records are held out.")
-    to: int | None = Field(None, description="The last year to score; by default the last with a record.")
-    draws: int = Field(1000, ge=100, le=100_000, description="Futures to simulate.")
+    MAIN = ("sites", "size", "origins", "travellers", "surveys", "detections", "start", "until")
+
+    until: int = Field(title="Last year to fit", description="The last year to fit. Later records are held out.")
+    to: int | None = Field(
+        None, title="Last year", description="The last year to score; by default the last with a record."
+    )
+    draws: int = Field(1000, ge=100, le=100_000, title="Simulations", description="Futures to simulate.")
 
 
 def fit(settings: Fit) -> Output:

@@ -27,10 +27,12 @@ _PER_YEAR = ("p_invaded", "p_detected")
 class Forecast(Settings):
     """Forecast the chance that each site is invaded, and is found to be, in each coming year."""
 
+    MAIN = ("to", "crs")
+
     fit: Folder
-    to: int = Field(description="The last year to forecast.")
-    crs: str | None = Field(None, description=CRS_HELP)
-    draws: int = Field(1000, ge=100, le=100_000, description="Futures to simulate.")
+    to: int = Field(title="Last year", description="The last year to forecast.")
+    crs: str | None = Field(None, title="Coordinate system", description=CRS_HELP)
+    draws: int = Field(1000, ge=100, le=100_000, title="Simulations", description="Futures to simulate.")
     allow_unconverged: Insist = False
     seed: Seed = 0
     workers: Workers = None
@@ -39,22 +41,34 @@ class Forecast(Settings):
 class Simulate(Region):
     """Simulate a pest that has not arrived, from stated ranges or another pest's fit. It is labelled as assumed."""
 
-    entry: Listed[str] = Field((), description="The ids of the sites where it may enter, each as likely as the next.")
-    entry_column: str | None = Field(None, description="Or the column of the sites with each one's chance of entry.")
-    start: int = Field(description="The year in which it enters.")
-    to: int = Field(description="The last year to simulate.")
-    new_sites: Listed[float] = Field(
-        (), description="How many sites one invaded entry site infects in a year: lowest and highest, such as 0.5,2."
+    MAIN = ("sites", "size", "origins", "travellers", "entry", "entry_column", "start", "to", "new_sites", "like")
+
+    entry: Listed[str] = Field(
+        (), title="Sites of entry", description="The ids of the sites where it may enter, each as likely as the next."
     )
-    like: Path | None = Field(None, description="The folder of another pest's fit, for all that is not stated.")
+    entry_column: str | None = Field(
+        None, title="Column of entry chances", description="Or the column of the sites with each one's chance of entry."
+    )
+    start: int = Field(title="First year", description="The year in which it enters.")
+    to: int = Field(title="Last year", description="The last year to simulate.")
+    new_sites: Listed[float] = Field(
+        (),
+        title="New sites a year",
+        description="How many sites one invaded entry site infects in a year: lowest and highest, such as 0.5,2.",
+    )
+    like: Path | None = Field(
+        None, title="Another pest's fit", description="The folder of another pest's fit, for all that is not stated."
+    )
     assume: Named[Listed[float]] = Field(
-        {}, description="A value or range for local_share, c, d, e, s, u, v or detection, such as s=2,20."
+        {},
+        title="Assumptions",
+        description="A value or range for local_share, c, d, e, s, u, v or detection, such as s=2,20.",
     )
     introductions: int = Field(1, ge=1, description="The number of sites at which it enters.")
     state_worth: Named[float] = Field(
         {}, description="The relative hazard in a state of the risk map, such as low=0.1. By default, even steps."
     )
-    draws: int = Field(1000, ge=100, le=100_000, description="Invasions to simulate.")
+    draws: int = Field(1000, ge=100, le=100_000, title="Simulations", description="Invasions to simulate.")
     allow_unconverged: Insist = False
 
     @model_validator(mode="after")

@@ -27,19 +27,31 @@ class Region(TableSettings):
     """Base of the commands that read sites and origins."""
 
     sites: Path = Field(description="Table of sites: site_id, a size, and x_km and y_km or longitude and latitude.")
-    size: str = Field(description="The column of the sites that draws travellers, such as the area.")
-    origins: Path = Field(description="Table of where travellers live: origin_id, their number, and coordinates.")
+    size: str = Field(
+        title="Column of site sizes", description="The column of the sites that draws travellers, such as the area."
+    )
+    origins: Path = Field(
+        title="Origins of travellers",
+        description="Table of where travellers live: origin_id, their number, and coordinates.",
+    )
     travellers: str | None = Field(
-        None, description="The column of the origins with the number of travellers. Needed unless trips are given."
+        None,
+        title="Column of travellers",
+        description="The column of the origins with the number of travellers. Needed unless trips are given.",
     )
     size_offset: float = Field(0, ge=0, description="Added to every size, so that sites of size zero are visited too.")
     distance_offset_km: float = Field(
-        0, ge=0, description="About the radius of an origin. Distances become sqrt(distance^2 + offset^2)."
+        0,
+        ge=0,
+        title="Distance offset (km)",
+        description="About the radius of an origin. Distances become sqrt(distance^2 + offset^2).",
     )
     suitability: Path | None = Field(
-        None, description="A raster to read at the sites: a risk map with a band for each state, or a niche model."
+        None,
+        title="Suitability map",
+        description="A raster to read at the sites: a risk map with a band for each state, or a niche model.",
     )
-    crs: str | None = Field(None, description=CRS_HELP)
+    crs: str | None = Field(None, title="Coordinate system", description=CRS_HELP)
     road_distances: Path | None = Field(
         None, description="Table of origin_id, site_id and km for every pair, in place of straight lines."
     )
@@ -64,9 +76,15 @@ class Fitting(Region):
     surveys: Listed[Path] = Field(
         (), description="Tables of site_id, year and detected (1 or 0), with commas between. Other sites are unknown."
     )
-    detections: Listed[Path] = Field((), description="Lists of finds only: site_id and year, with commas between.")
-    start: int = Field(description="The first year. Sites found invaded by then are the sources of the spread.")
-    until: int | None = Field(None, description="The last year to fit; by default the last with a record.")
+    detections: Listed[Path] = Field(
+        (), title="Lists of finds", description="Lists of finds only: site_id and year, with commas between."
+    )
+    start: int = Field(
+        title="First year", description="The first year. Sites found invaded by then are the sources of the spread."
+    )
+    until: int | None = Field(
+        None, title="Last year to fit", description="The last year to fit; by default the last with a record."
+    )
     covariates: Listed[str] = Field(
         (), description="Columns of the sites that may affect establishment. Also log(NAME), log1p(NAME) and NAME>0."
     )
@@ -77,6 +95,7 @@ class Fitting(Region):
         None,
         gt=0,
         le=1,
+        title="Chance of detection",
         description="The chance of finding the pest where it is: per survey, or per year for a list. By default it "
         "is estimated, except that the gravity model takes surveys as perfect.",
     )
@@ -90,7 +109,9 @@ class Fitting(Region):
     link: Literal["exp", "softplus"] = Field(
         "exp", description="From covariates to suitability. The talk's is softplus."
     )
-    background: bool = Field(True, description="Whether the pest can also arrive from outside the sites.")
+    background: bool = Field(
+        True, title="Arrivals from outside", description="Whether the pest can also arrive from outside the sites."
+    )
     drift: float | None = Field(
         None, ge=0, le=2, description="How much future years differ, as the sd of the log hazard. 0 for not at all."
     )

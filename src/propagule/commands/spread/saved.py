@@ -16,8 +16,13 @@ if TYPE_CHECKING:
     from propagule.spread.places import Places
     from propagule.spread.storage import Saved
 
-Folder = Annotated[Argument, Field(description="The folder that `spread fit` or `spread simulate` wrote.")]
-Insist = Annotated[bool, Field(description="Use a fit that has not converged. Its chances may be wrong.")]
+Folder = Annotated[
+    Argument, Field(title="Fitted model", description="The folder that `spread fit` or `spread simulate` wrote.")
+]
+Insist = Annotated[
+    bool,
+    Field(title="Allow an unconverged fit", description="Use a fit that has not converged. Its chances may be wrong."),
+]
 
 
 def open_source(folder: Path, *, allow_unconverged: bool) -> Saved:
