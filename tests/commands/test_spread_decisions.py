@@ -126,6 +126,17 @@ def test_a_plan_for_a_pest_that_may_not_have_arrived(run):
     assert charts("plan") == 3
 
 
+def test_earlier_surveys_give_the_chance_that_it_has_arrived(run):
+    surveys = "zone,year,confidence,detections\na,2024,0.8,0\nb,2024,0.5,0"
+    free = run("monitor freedom t.csv --p-introduction 0.1 --out free --no-report", t=surveys)["p_all_free"]
+    line = "monitor surveillance sim --budget 20 --sensitivity 0.7 --draws 400 --workers 1 --freedom free"
+    assert run(f"{line} --out plan --no-report")["p_present"] == pytest.approx(1 - free * 0.9**4)  # 2 zones, 2 years.
+    assert "Leave out --p-present or --freedom" in run(f"{line} --p-present 0.5", 2)
+    assert "so it is present" in run(f"{PLAN} --budget 9 --sensitivity 0.5 --freedom free", 2)
+    table("plan/results_sheet.csv").with_columns(detected=0).write_csv("whole.csv")
+    assert "same zones" in run("monitor freedom t.csv --more-surveys whole.csv --p-introduction 0.1", 2)
+
+
 def test_sites_give_their_own_costs_and_access(run):
     run(f"{PLAN} --budget 2 --sensitivity 0.5 --out a --no-report")
     first, second = table("a/sites.csv")["site_id"]

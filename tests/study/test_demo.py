@@ -71,6 +71,7 @@ def test_every_hand_over_is_made(demo):
         ("incursion", "/niche/suitability.tif"),
         ("search-plan", "/spread/"),
         ("watch-plan", "/incursion/"),
+        ("watch-plan", "/freedom/"),
         ("search-plan", "/flight-season/"),
         ("watch-plan", "/flight-season/"),
         ("spread", "beetle_results_2025.csv"),
@@ -80,6 +81,8 @@ def test_every_hand_over_is_made(demo):
     freedom = summary(folder(demo, FLY, "freedom"))
     score = pl.read_csv(demo.folder / "results/ranking/ranking.csv").filter(species=FLY.name)["score"].item()
     assert freedom["p_introduction"]["value"] == pytest.approx(1 - (1 - score) ** 0.1)
+    p_present = summary(folder(demo, FLY, "watch-plan"))["p_present"]
+    assert p_present == pytest.approx(1 - freedom["p_all_free"] * (1 - score) ** 0.1)
 
 
 def test_it_is_one_world(demo):
@@ -175,7 +178,8 @@ def test_the_plans_filled_in_are_next_years_data(demo, sites, tmp_path):
     )
     assert now[0]["sites_detected"] == before[0]["sites_detected"] + sheet.filter(found)["site_id"].n_unique()
     assert now[1]["year"] == 2026
-    assert now[1]["p_all_free"] > before[1]["p_all_free"]
+    # The plan promised this if nothing was found. The two differ only in how they count their draws.
+    assert now[1]["p_all_free"] == pytest.approx(summary(folder(demo, FLY, "watch-plan"))["p_all_free"], abs=0.005)
 
 
 def test_a_second_demo_keeps_edits_and_brings_back_what_was_deleted(demo, tmp_path, capsys):

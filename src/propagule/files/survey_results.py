@@ -63,6 +63,12 @@ def read_survey_results(paths: Sequence[Path], options: ReadOptions) -> SurveyRe
             lacking = next(table.source for table in tables if "zone" not in table.headings)
             raise InputError(f'{lacking} has no column "zone", but another survey file has. Add it.')
         results = SurveyResults(tables, frame.drop("zone"))
+    elif "zone" in frame.columns and (frame["zone"] != WHOLE_AREA).any():
+        for table in (each for each in tables if (each.frame["zone"] == WHOLE_AREA).all()):
+            raise InputError(
+                f"{table.source} is for the whole area, but another survey file has zones, and the whole would count "
+                "as one more zone. Make every plan with the same zones."
+            )
     if "visit" in frame.columns:
         made = frame.with_row_index().drop_nulls(["visit", "detections"])
         if len(again := made.filter(~pl.struct("year", "visit").is_first_distinct())):

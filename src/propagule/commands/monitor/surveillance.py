@@ -68,7 +68,9 @@ class PlanSurveillance(Deciding):
         description="For a simulated pest: the chance that it has arrived at all.",
     )
     freedom: Path | None = Field(
-        None, description="Or the folder that `monitor freedom` wrote, to work that chance out from earlier surveys."
+        None,
+        title="Freedom so far",
+        description="Or the folder that `monitor freedom` wrote, to work that chance out from earlier surveys.",
     )
     max_units: int | None = Field(
         None,
