@@ -11,8 +11,32 @@ from playwright.sync_api import expect, sync_playwright
 from propagule.web.server import Server
 
 # Only a failing test waits this long.
-PATIENCE_MS = 90_000
+PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
+# Blocking a page's requests does not stop the browser's own. With these it can look up no name and use no proxy.
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+def _until(condition):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+@pytest.fixture
+def until():
+    """Wait until a function returns something true, and return that."""
+    return _until
 
 
 @contextmanager
@@ -44,7 +68,9 @@ def server(tmp_path):
 @pytest.fixture
 def client(server):
     """An HTTP client that holds the token, and asks as the workbench's own pages do."""
-    with httpx.Client(base_url=server.origin, headers={"Origin": server.origin}, trust_env=False, timeout=90) as client:
+    with httpx.Client(
+        base_url=server.origin, headers={"Origin": server.origin}, trust_env=False, timeout=PATIENCE_MS / 1000
+    ) as client:
         client.get(server.address)
         yield client
 
@@ -57,7 +83,7 @@ def browser():
         stop = pytest.fail if os.environ.get("PROPAGULE_REQUIRE_SHARED") else pytest.skip
         stop("there is no Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture
@@ -89,8 +115,8 @@ def finish(client):
         started = client.post("/api/runs", json={"command": command, "settings": settings}).json()
         if "id" not in started:
             return {"status": "refused", **started}
-        while (news := client.get(f"/api/runs/{started['id']}").json())["status"] == "running":
-            time.sleep(0.05)
-        return news | started
+        address = f"/api/runs/{started['id']}"
+        _until(lambda: client.get(address).json()["status"] != "running")
+        return client.get(address).json() | started
 
     return finish

@@ -9,13 +9,16 @@ GIVEN = {"counts": "uploads/1/My counts.xlsx", "trajectory": "uploads/2/season.c
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
-def test_a_form_has_every_setting_with_the_required_first(command):
+def test_a_form_has_every_setting_with_a_few_first(command):
     fields = fields_of(command.settings)
     left_off = {"file", "overwrite"} if command.name == "network convert" else set()
     assert {field.name for field in fields} == set(command.settings.model_fields) - left_off
-    required = [field.required for field in fields]
-    assert required == sorted(required, reverse=True)
-    assert all(field.group == "main" for field in fields if field.required)
+    main = [field for field in fields if field.group == "main"]
+    assert main == fields[: len(main)]
+    assert {field.name for field in main} == {*command.settings.MAIN, *(each.name for each in fields if each.required)}
+    assert 1 <= len(main) <= 10
+    assert len({field.label for field in fields}) == len(fields)
+    assert not [field.description for field in fields if "--" in field.description]
 
 
 @pytest.mark.parametrize(

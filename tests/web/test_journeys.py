@@ -1,6 +1,7 @@
 """What a user does, in a real browser."""
 
 import json
+import os
 import re
 import shlex
 import tomllib
@@ -14,6 +15,7 @@ from xlsxwriter import Workbook
 
 from propagule.cli import main
 from propagule.web.catalogue import form_address, topics
+from propagule.web.server import redirect_file
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SURVEYS = "year,detections,confidence\n2020,0,0.8\n2021,0,0.8\n"
@@ -48,6 +50,13 @@ def summary(folder):
     return json.loads((folder / "summary.json").read_text(encoding="utf-8"))
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def start_long_run(page, server):
     rows = (f"A,2025-01-{1 + hour // 24:02} {hour % 24}:00,{hour * 7 % 5 // 3},{hour % 17}" for hour in range(600))
     (server.workspace.root / "hours.csv").write_text("\n".join(["site,hour_start,moths,wind", *rows]))
@@ -74,8 +83,8 @@ def test_a_workbook_is_matched_by_menu_run_downloaded_and_repeated(page, server,
         for number, row in enumerate([["Fallen"], ["Jahr", "Funde", "confidence"], [2020, 0, 0.8], [2021, 0, 0.8]]):
             sheet.write_row(number, 0, row)
     page.goto("/commands/monitor/freedom")
-    page.get_by_label("P introduction").fill("0")
-    field(page, "surveys").locator("input[type=file]").set_input_files(path)
+    page.get_by_label("Yearly chance of introduction").fill("0")
+    field(page, "surveys").locator("input[multiple]").set_input_files(path)
     expect(field(page, "surveys").locator(".error")).to_contain_text('no column "year"')
     expect(field(page, "surveys")).to_contain_text('sheet "Daten": 2 rows and 3 columns')
     page.get_by_label("Your column for year").select_option("Jahr")
@@ -125,8 +134,10 @@ def test_a_plan_is_made_by_keyboard_and_feeds_the_next_command(page):
     expect(page.get_by_label("Threshold", exact=True)).to_be_visible()
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
-    while not page.get_by_label("Threshold", exact=True).evaluate("input => input === document.activeElement"):
-        page.keyboard.press("Tab")
+    # Past the button for the example.
+    for key in ("Tab", "Tab"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Threshold", exact=True)).to_be_focused()
     page.keyboard.type("9")
     page.keyboard.press("Tab")
     page.keyboard.type("4.6\n")
@@ -135,9 +146,9 @@ def test_a_plan_is_made_by_keyboard_and_feeds_the_next_command(page):
     expect(field(page, "plan").locator("option:checked")).to_have_text("Result of Run 1: monitor design")
     drop(page, "counts", {f"{MARKUP}.csv": f"field,{MARKUP}\n" + f"{MARKUP},60\n" * 30})
     expect(field(page, "counts").locator(".sheet")).to_contain_text(MARKUP)
-    page.get_by_label("Pick a column for Count").select_option(MARKUP)
+    page.get_by_label("Pick: Column of counts").select_option(MARKUP)
     run(page)
-    expect(answer(page)).to_contain_text("reat")
+    expect(answer(page)).to_contain_text(re.compile(r"\btreat 1\b|\bTreat\b"))
     expect(page.frame_locator("iframe").locator("body")).to_contain_text(MARKUP)
     expect(page.locator("#command-line")).to_contain_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
@@ -156,7 +167,7 @@ def test_errors_appear_beside_their_fields(page):
     expect(page.get_by_label("Prior")).to_have_attribute("aria-invalid", "true")
 
     page.get_by_label("Prior").fill("")
-    page.get_by_label("P introduction").fill("0.1")
+    page.get_by_label("Yearly chance of introduction").fill("0.1")
     drop(page, "surveys", {"s.csv": SURVEYS.replace("2021,0", "2021,some")})
     run(page)
     page.wait_for_url("**again=1-monitor-freedom")
@@ -164,7 +175,7 @@ def test_errors_appear_beside_their_fields(page):
     for _ in ("now", "after a reload"):
         expect(field(page, "surveys").locator(".error")).to_contain_text('s.csv, row 3, column "detections": "some"')
         expect(field(page, "prior").locator(".error")).to_be_empty()
-        expect(page.get_by_label("P introduction")).to_have_value("0.1")
+        expect(page.get_by_label("Yearly chance of introduction")).to_have_value("0.1")
         page.reload()
 
 
@@ -172,7 +183,7 @@ def test_files_dropped_together_become_named_layers(page):
     page.goto("/commands/riskmap/apply")
     drop(page, "layer", {"Rain.tif": "", "Road.shp": "", "Road.dbf": ""})
     drop(page, "network", {"net.dne": ""})
-    page.get_by_label("Target").fill("Risk")
+    page.get_by_label("Node to map").fill("Risk")
     with page.expect_request("**/api/runs") as asked:
         run(page)
     assert asked.value.post_data_json["settings"]["layer"] == ["Rain=uploads/1/Rain.tif", "Road=uploads/1/Road.shp"]
@@ -192,15 +203,14 @@ def test_a_whole_folder_can_be_dropped(page, server, tmp_path):
     assert server.workspace.file("uploads/1/Island/gis/rain.tif").read_text() == "gis/rain.tif"
 
 
-def test_a_long_run_shows_progress_and_is_cancelled(page, server, finish):
+def test_a_long_run_shows_progress_and_is_cancelled(page, server, finish, until):
     process = start_long_run(page, server)
     assert finish("monitor survey-size", design_prevalence="1%")["status"] == "done"
     helpers = process.children(recursive=True)
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#problem")).to_contain_text("cancelled")
     assert not process.is_running()
-    _, alive = psutil.wait_procs(helpers, timeout=5)
-    assert all(helper.status() == psutil.STATUS_ZOMBIE for helper in alive)
+    until(lambda: all(map(has_ended, helpers)))
     assert sorted(path.name for path in server.workspace.path("runs").iterdir()) == [
         ".records",
         "2-monitor-survey-size",
@@ -238,10 +248,64 @@ def test_every_form_is_labelled_and_fits_a_phone(page):
     unlabelled = """all => all.filter(each => !each.hidden && !each.labels.length && !each.ariaLabel).length"""
     assert page.evaluate(overflow) <= 0
     page.get_by_role("link", name="Use my files").first.click()
-    expect(page.get_by_label("Records", exact=True)).to_be_visible()
+    expect(page.get_by_label("Pest records", exact=True)).to_be_visible()
     for command in (command for topic in topics() for command in topic.commands):
         page.goto(form_address(command.name))
         expect(page.locator(".field").first).to_be_visible()
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         assert page.evaluate(overflow) <= 0, command.name
         assert page.locator("input, select").evaluate_all(unlabelled) == 0, command.name
+
+
+def test_a_run_is_deleted_and_its_number_is_not_used_again(page, server, finish):
+    plan = finish("monitor design", threshold="5", k="2")["id"]
+    (server.workspace.root / "counts.csv").write_text("field,count\nA,9\n")
+    last = finish("monitor test", counts="counts.csv", plan=f"runs/{plan}")["id"]
+    page.goto(f"/runs/{plan}")
+    page.get_by_role("button", name="Delete this run").click()
+    expect(page.get_by_role("dialog")).to_contain_text("could no longer be repeated: run 2.")
+    page.keyboard.press("Enter")
+    page.goto(f"/runs/{last}")
+    page.get_by_role("button", name="Delete this run").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator(".runs a")).to_have_text(["Run 1: monitor design"])
+    assert sorted(path.name for path in server.workspace.path("runs").iterdir()) == [".records", plan]
+    assert server.workspace.file("counts.csv")
+    assert finish("monitor survey-size", design_prevalence="1%")["id"].startswith("3-")
+
+
+def test_a_network_s_nodes_are_offered_and_a_finding_may_be_typed_whole(page, server):
+    nodes = '[nodes.Rain]\nstates = ["dry", "wet"]\ntable = [0.8, 0.2]\n[nodes.Fly]\nstates = ["no", "yes"]\n'
+    page.goto("/commands/network/query")
+    drop(page, "network", {"net.toml": nodes + 'parents = ["Rain"]\ntable = { dry = [1, 0], wet = [0.3, 0.7] }'})
+    expect(page.locator("#nodes option")).to_have_count(2)
+    page.get_by_label("Findings: name").fill("Rain")
+    page.get_by_label("Findings: value").focus()
+    assert page.get_by_label("Findings: value").evaluate("box => [...box.list.options].map(o => o.value)") == [
+        "dry",
+        "wet",
+    ]
+    page.get_by_label("Findings: name").fill("Rain=wet")
+    run(page)
+    expect(answer(page)).to_contain_text("70")
+
+
+def test_a_folder_can_be_chosen_without_dragging(page, server, tmp_path):
+    (tmp_path / "Island/gis").mkdir(parents=True)
+    for name in ("map.toml", "gis/rain.tif", ".hidden"):
+        (tmp_path / "Island" / name).write_text(name)
+    page.goto("/commands/riskmap/run")
+    with page.expect_file_chooser() as dialog:
+        page.get_by_role("button", name="Folder for Map file").press("Enter")
+    dialog.value.set_files(tmp_path / "Island")
+    expect(page.get_by_label("Map file", exact=True)).to_have_value("uploads/1/Island/map.toml")
+    assert sorted(server.workspace.files()) == ["uploads/1/Island/gis/rain.tif", "uploads/1/Island/map.toml"]
+
+
+def test_the_private_file_opens_the_workbench(browser, server):
+    with redirect_file(server.workspace.root, server.address) as door, browser.new_context() as stranger:
+        assert os.name == "nt" or door.stat().st_mode & 0o077 == 0
+        page = stranger.new_page()
+        page.goto(door.as_uri(), wait_until="commit")
+        expect(page.get_by_role("link", name="Past runs")).to_be_visible()
+    assert not door.exists()

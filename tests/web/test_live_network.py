@@ -162,3 +162,21 @@ def test_open_decisions_follow_the_best_policy(client, server):
     asked = {"file": "spray.toml", "target": "Residue", "state": "yes"}
     (row,) = client.post("/api/network/sensitivity", json=asked).json()["rows"]
     assert (row["node"], row["range"]) == ("Fly", "0% to 50%")
+
+
+def test_a_toml_copy_keeps_the_comments_with_their_nodes(client, server, orchard):
+    text = ORCHARD.replace("[nodes.Fly]", "# From the 2019 trial\n[nodes.Fly]\ncomment = '''\n# not one'''")
+    orchard.write_text("# Draft\n" + text.replace("[0.5, 0.5]", "[0.5, 0.5]  # a guess"), newline="\r\n")
+    asked = {
+        "file": "orchard.toml",
+        "name": "copy",
+        "format": "toml",
+        "edits": [{"node": "Host", "rows": [[0, [1, 0]]]}],
+    }
+    copies = []
+    for _ in range(2):
+        asked["file"] = client.post("/api/network/copy", json=asked).json()["file"]
+        copies.append(server.workspace.file(asked["file"]).read_text())
+    for kept in ("# Draft\n\n", "# table: a guess\n[nodes.Host]", "# From the 2019 trial\n[nodes.Fly]", "# not one"):
+        assert copies[0].count(kept) == 1
+    assert copies[1] == copies[0]

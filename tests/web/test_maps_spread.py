@@ -2,12 +2,18 @@ import csv
 import io
 import json
 from contextlib import chdir
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from propagule import spread
 from propagule.cli import main
+from propagule.commands.spread.saved import sites_table
+from propagule.spread.landscape import make_landscape
+from propagule.spread.places import Places
 from propagule.text import percent
 
 MARKUP = "<img src=x onerror=fail()>"
@@ -105,3 +111,22 @@ def test_switch_scenarios_on_a_phone(page, server):
     shown = page.get_by_role("table", name="in each scenario").get_by_role("row")
     expect(shown).to_have_text([row["scenario"] + percent(float(row["p_invaded"])) for row in rows])
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_site_shows_the_covariates_that_the_model_read(client, server):
+    simulated(root := server.workspace.root)
+    places = {"origin_ids": ["town"], "origin_xy": [[5, 5]], "travellers": [1]}
+    covariates = {"calcium": [10, 30, np.nan]}
+    landscape = make_landscape("abc", [[0, 0], [1, 0], [2, 0]], [1, 1, 1], covariates=covariates, **places)
+    source = replace(spread.load(root / "spread"), landscape=landscape, p_invaded=np.zeros(3))
+    sites_table(source, Places()).write_csv(root / "spread" / "sites.csv")
+    (root / "spread" / "forecast.csv").write_text("site_id,year,p_invaded\na,2030,1\n")
+    asked = {"file": FILE, "map": 0, "view": 0, "year": 2030, "x": 0, "y": 0, "within": 1}
+    rows = [
+        client.get("/api/maps/place", params=asked | {"site": site}).json()["sections"][
+            "Conditions, against the mean of all sites"
+        ][0]
+        for site in "abc"
+    ]
+    assert {row["label"] for row in rows} == {"calcium"}
+    assert [row["text"] for row in rows] == ["1 SD below", "1 SD above", "not known, or at the mean"]

@@ -2,6 +2,7 @@
 
 import socket
 
+import h5py
 import httpx
 import numpy as np
 import pytest
@@ -103,9 +104,9 @@ def test_the_upload_limit_holds_while_streaming(serving, tmp_path):
     "name", ["../../../up.csv", "/up.csv", "..\\..\\up.csv", "C:up.csv", "a\0.csv", "..", "x" * 300]
 )
 def test_an_upload_stays_in_its_folder(client, server, tmp_path, name):
-    assert upload(client, name, b"x").status_code in (200, 400)
-    written = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert all(path.parent == server.workspace.root / "uploads" / "1" for path in written)
+    status = upload(client, name, b"x").status_code
+    written = [path.parent for path in tmp_path.rglob("*") if path.is_file()]
+    assert (status, written) in [(400, []), (200, [server.workspace.root / "uploads" / "1"])]
 
 
 def test_an_upload_is_only_ever_a_download(client):
@@ -210,3 +211,40 @@ def test_a_run_checks_the_files_that_its_inputs_name(server, finish, outside):
     (fault,) = finish("riskmap run", map_file="map.toml")["faults"]
     assert fault["field"] == "map_file"
     assert "outside the workbench's folder" in fault["message"]
+
+
+@pytest.mark.parametrize("way", ["link", "storage", "view"])
+def test_a_netcdf_file_cannot_take_its_data_from_elsewhere(workspace, outside, way):
+    with h5py.File(workspace.root / "rain.nc", "w") as file:
+        file.create_group("inner")["own"] = np.ones((2, 2))
+    admit(workspace, "riskmap layer", file="rain.nc")
+    with h5py.File(workspace.root / "rain.nc", "a") as file:
+        if way == "link":
+            file["inner/rain"] = h5py.ExternalLink(str(outside), "/rain")
+        elif way == "storage":
+            file.create_dataset("inner/rain", (2, 2), "u1", external=[(str(outside), 0, 4)])
+        else:
+            layout = h5py.VirtualLayout((2, 2), "u1")
+            layout[:] = h5py.VirtualSource(str(outside), "rain", (2, 2))
+            file.create_virtual_dataset("inner/rain", layout)
+    with pytest.raises(InputError, match="from other files"):
+        admit(workspace, "riskmap layer", file="rain.nc")
+
+
+def test_an_erdas_file_cannot_keep_its_cells_elsewhere(workspace):
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(1, 0, 10, 0, -1, 10), "USE_SPILL": "YES"}
+    with rasterio.open("my_rain.img", "w", "HFA", width=2, height=2, count=1, dtype="uint8", **place) as file:
+        file.write(np.ones((1, 2, 2), dtype="uint8"))
+    admit(workspace, "riskmap layer", file="my_rain.img")
+    (workspace.root / "my_rain.ige").rename(workspace.root.parent / "rain.ige")
+    header = workspace.root / "my_rain.img"
+    header.write_bytes(header.read_bytes().replace(b"my_rain.ige", b"../rain.ige"))
+    with pytest.raises(InputError, match=r"rain\.ige leads outside"):
+        admit(workspace, "riskmap layer", file="my_rain.img")
+
+
+def test_the_other_files_of_a_stored_model_cannot_lead_outside(workspace, outside):
+    (workspace.root / "model.json").touch()
+    (workspace.root / "training.parquet").symlink_to(outside)
+    with pytest.raises(InputError, match=r"training\.parquet leads outside"):
+        admit(workspace, "network show", network="model.json")

@@ -153,3 +153,13 @@ def test_older_entries_do_not_replace_newer(client, server):
         entries = {"fields": [field], "current": 0, "updated": updated}
         assert client.post("/api/scouting/0123456789abcdef", json=entries).status_code == 200
     assert "newer" in server.workspace.file("scouting/0123456789abcdef.json").read_text()
+
+
+def test_entries_from_a_newer_release_are_never_overwritten(client, server):
+    server.workspace.path("scouting").mkdir()
+    newer = '{"kind": "scouting entries", "format_version": 2}'
+    (kept := server.workspace.path("scouting/0123456789abcdef.json")).write_text(newer)
+    entries = {"fields": [{"name": "A", "bouts": [], "draft": None, "correction": None}], "current": 0, "updated": 1}
+    assert "move that file away" in client.post("/api/scouting/0123456789abcdef", json=entries).json()["message"]
+    assert kept.read_text() == newer
+    assert client.post("/api/scouting/fedcba9876543210", json=entries | {"current": 1}).status_code == 400

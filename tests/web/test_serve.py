@@ -10,22 +10,24 @@ import psutil
 from propagule.cli import main
 
 
-def test_serve_prints_its_address_and_stops_cleanly(tmp_path):
+def test_serve_prints_its_address_and_stops_cleanly(tmp_path, capsys):
     words = [sys.executable, "-m", "propagule", "serve", "--no-browser"]
     with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             (address,) = re.findall(r"http://127\.0\.0\.1:\d+/\?token=\S{32}", server.stdout.readline())
             form = address.replace("/?", "/commands/monitor/design?")
-            assert "Monitor design" in httpx.get(form, follow_redirects=True, trust_env=False, timeout=60).text
+            assert "Monitor design" in httpx.get(form, follow_redirects=True, trust_env=False, timeout=180).text
             workers = [
                 each for each in psutil.Process(server.pid).children() if "spawn_main" in " ".join(each.cmdline())
             ]
+            assert main(["serve", str(tmp_path / "workbench"), "--no-browser"]) == 2
         finally:
             server.send_signal(signal.SIGINT)
-        _, complaints = server.communicate(timeout=60)
+        _, complaints = server.communicate(timeout=180)
     assert (server.returncode, complaints) == (0, "")
     assert [worker.is_running() for worker in workers] == [False]
-    assert (tmp_path / "workbench" / "runs").is_dir()
+    assert "already open" in capsys.readouterr().err
+    assert [path.name for path in (tmp_path / "workbench").iterdir()] == ["runs"]
 
 
 def test_a_busy_port_and_an_unusable_folder_are_explained(tmp_path, capsys):

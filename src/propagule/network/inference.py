@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from propagule.accelerate import STEPS_WORTH_COMPILING
 from propagule.arrays import Flags, Floats, ratio
 from propagule.errors import InputError, refuse
 from propagule.network._kernels import SMALLEST_SAFE_TOTAL, propagate
@@ -28,6 +29,11 @@ _STEPS_WORTH_SPLITTING = 30_000_000
 _MOST_PLANS_KEPT = 32
 
 _plans: WeakKeyDictionary[Graph, dict[Question, tuple[Plan, Floats]]] = WeakKeyDictionary()
+
+
+def expect_many_queries() -> None:
+    """Use the compiled kernel from the next query on, so that it does not load in the middle of a session."""
+    propagate.sized(STEPS_WORTH_COMPILING)
 
 
 class ImpossibleFindings(InputError):

@@ -34,6 +34,7 @@ def create_app(folder: Path, *, token: str, port: int, most_upload_bytes: int = 
         app.add_exception_handler(kind, _explain)
     for router in (form_pages.router, run_pages.router, transfers.router, *(tool.router for tool in TOOLS)):
         app.include_router(router)
+    app.mount("/leaflet", StaticFiles(packages=[("xstatic.pkg.leaflet", "data")]))
     app.mount("/static", StaticFiles(packages=[("propagule.web", "static")]))
     return app
 

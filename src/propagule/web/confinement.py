@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from propagule.commands.settings import Settings
@@ -36,13 +36,19 @@ def check_inputs(settings: Settings, workspace: Workspace) -> None:
     files = [file for path in inputs for file in (path.rglob("*") if path.is_dir() else [path])]
     if map_file := getattr(settings, "map_file", None):
         files += _named_in_map(workspace.root / map_file, getattr(settings, "encoding", None), workspace)
+    check_files(files, workspace)
+
+
+def check_files(files: Sequence[Path], workspace: Workspace) -> None:
+    """Refuse files that lie outside, or that would lead a reader there."""
     check_inside(files, workspace)
     for file in dict.fromkeys(filter(os.path.isfile, files)):
-        stem = file.stem.lower()
-        beside = [other for other in file.parent.iterdir() if other.name.lower().startswith(f"{stem}.")]
+        # A stored model is read with other files of its folder, and a GIS file with those of its own name.
+        start = "" if file.suffix.lower() == ".json" else f"{file.stem.lower()}."
+        beside = [other for other in file.parent.iterdir() if other.name.lower().startswith(start)]
         check_inside(beside, workspace)
-        if file.suffix.lower() not in (".csv", ".xlsx", ".toml"):
-            _check_raster(file, beside)
+        if file.suffix.lower() not in (".csv", ".xlsx", ".toml", ".json"):
+            _check_raster(file, beside, workspace)
 
 
 def check_inside(files: Iterable[Path], workspace: Workspace) -> None:
@@ -72,7 +78,7 @@ def _named_in_map(path: Path, encoding: str | None, workspace: Workspace) -> Ite
                 yield named
 
 
-def _check_raster(file: Path, beside: list[Path]) -> None:
+def _check_raster(file: Path, beside: list[Path], workspace: Workspace) -> None:
     from rasterio import open as open_raster
     from rasterio.errors import RasterioError
 
@@ -80,6 +86,8 @@ def _check_raster(file: Path, beside: list[Path]) -> None:
 
     if (driver := RASTER_DRIVERS.get(file.suffix.lower())) is None:
         return
+    if driver == "netCDF" and _has_external_parts(file):
+        raise InputError(f"{file.name} takes some of its data from other files. Export it again as one file.")
     opened = {file: driver}
     for companion in (other for other in beside if other.suffix.lower() in _COMPANIONS and other.is_file()):
         with companion.open("rb") as stream:
@@ -91,8 +99,29 @@ def _check_raster(file: Path, beside: list[Path]) -> None:
         try:
             with warnings.catch_warnings(action="ignore"), open_raster(each, driver=driver) as dataset:
                 overviews = dataset.tags(ns="OVERVIEWS")
+                # An ERDAS file may name another that holds its cells.
+                check_inside(map(Path, [] if overviews else dataset.files), workspace)
         except RasterioError:
             # The command says what is wrong with it.
             continue
         if overviews:
             raise InputError(f"{file.name} names another file for its overviews. Export it again without them.")
+
+
+def _has_external_parts(file: Path) -> bool:
+    """NetCDF-4 is HDF5, which can link to other files, keep its numbers in them, or be a view of them."""
+    import h5py
+
+    def is_external(name: str, link: object) -> bool | None:
+        if isinstance(link, h5py.HardLink):
+            part = content[name]
+            return (isinstance(part, h5py.Dataset) and bool(part.external or part.is_virtual)) or None
+        return not isinstance(link, h5py.SoftLink) or None
+
+    if not h5py.is_hdf5(file):
+        return False
+    try:
+        with h5py.File(file, "r", locking=False) as content:
+            return bool(content.visititems_links(is_external))
+    except (OSError, KeyError, TypeError, RuntimeError):
+        raise InputError(f"{file.name} is damaged. Copy or export it again.") from None

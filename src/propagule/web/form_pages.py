@@ -13,11 +13,13 @@ from pydantic import BaseModel
 from propagule.errors import InputError
 from propagule.files.output import REPORT, SUMMARY
 from propagule.web import catalogue
-from propagule.web.examples import example_steps, is_example
+from propagule.web.examples import FOLDER, example_steps
 from propagule.web.forms import checked, fields_of, place_faults
 from propagule.web.jobs import Jobs
+from propagule.web.runs import takes_from
 from propagule.web.shell import TheWorkspace, page
 from propagule.web.worker import Step
+from propagule.web.workspace import Workspace
 
 router = APIRouter()
 _RECENT_RUNS = 4
@@ -71,7 +73,7 @@ def form(request: Request, workspace: TheWorkspace, jobs: TheJobs, topic: str, v
 @router.get("/api/files")
 def inputs(workspace: TheWorkspace) -> list[dict[str, Any]]:
     """What can be chosen as an input, in groups: the user's files, and then each run's results."""
-    own = [name for name in workspace.files() if not name.startswith(("runs/", "matched/"))]
+    own = [name for name in workspace.files() if not name.startswith(("runs/", "matched/", "scouting/"))]
     folders = dict.fromkeys(str(PurePosixPath(name).parent) for name in own if "/" in name)
     groups: list[dict[str, Any]] = [{"label": "Files in the workbench", "files": own, "folders": [], "made_by": None}]
     for run in workspace.runs.all():
@@ -97,11 +99,17 @@ def start(filled: Filled, workspace: TheWorkspace, jobs: TheJobs) -> Response:
         return JSONResponse(
             {"message": str(error), "faults": faults_of(str(error), step.command, filled.settings)}, 400
         )
-    return JSONResponse({"id": jobs.start(step, example=is_example(step)).id})
+    return JSONResponse({"id": jobs.start(step, example=_is_simulated(step, workspace)).id})
 
 
-@router.post("/api/examples/{topic}")
-def start_example(topic: str, workspace: TheWorkspace, jobs: TheJobs) -> dict[str, str]:
+def _is_simulated(step: Step, workspace: Workspace) -> bool:
+    """Whatever builds on the example data is simulated too."""
+    folders = [FOLDER, *(run.folder for run in workspace.runs.all() if run.example)]
+    return any(takes_from(step.given, folder) for folder in folders)
+
+
+@router.post("/api/examples/{name}")
+def start_example(name: str, workspace: TheWorkspace, jobs: TheJobs) -> dict[str, str]:
     jobs.warm_up()
-    *earlier, step = example_steps(topic, workspace)
+    *earlier, step = example_steps(name, workspace)
     return {"id": jobs.start(step, after=earlier, example=True).id}

@@ -15,11 +15,10 @@ from propagule.commands.settings import Settings, TableSettings, choices, defaul
 from propagule.errors import InputError
 from propagule.web.workspace import Workspace
 
-_OPTIONS_SHOWN_FIRST = 4
-_SELDOM_CHANGED = ("seed", "workers")
-_WORDS = {"crs": "CRS", "svg": "SVG", "sd": "SD", "gpkg": "GeoPackage", "id": "ID"}
 _PHRASES = {
     " with --out": "",
+    "--bounds=": "",
+    "Give a folder of them, or put commas between.": "Drop them together, or their folder.",
     "the --out folder": "the results",
     "Add it, or rename one.": "Match it by menu, under “How the table was read”, or add it.",
 }
@@ -41,6 +40,7 @@ class Field:
     default: str | bool
     choices: list[str]
     names_column: bool
+    names_node: bool
     group: str
     """Where it goes: main, more or reading."""
 
@@ -54,24 +54,20 @@ class Fault:
 
 
 def fields_of(settings: type[Settings]) -> list[Field]:
-    """What must be given comes first, then the first few options."""
+    """What must be given comes first, with the settings that the command calls its main ones."""
+
+    def group(name: str, field: FieldInfo) -> str:
+        if field.is_required() or name in settings.MAIN:
+            return "main"
+        return "reading" if name in TableSettings.model_fields else "more"
+
     # A setting that writes elsewhere is left off, and so is any that only says how it does so.
-    offered = {
-        name: field
+    fields = [
+        _field(settings, name, field, group(name, field))
         for name, field in settings.fields().items()
         if not any(name == other or settings.flag(other) in str(field.description) for other in settings.writing())
-    }
-    groups = dict.fromkeys(TableSettings.model_fields, "reading") | dict.fromkeys(_SELDOM_CHANGED, "more")
-    options = [name for name, field in offered.items() if not field.is_required() and name not in groups]
-    groups |= {name: "more" for name in options[_OPTIONS_SHOWN_FIRST:] if not _matters(offered[name])}
-    fields = [_field(settings, name, field, groups.get(name, "main")) for name, field in offered.items()]
-    return sorted(fields, key=lambda field: (not field.required, field.group != "main" or field.kind != "file"))
-
-
-def _matters(field: FieldInfo) -> bool:
-    """Whether it is usually needed, or takes another command's result, which is how one answer feeds the next."""
-    description = str(field.description)
-    return "Needed" in description or (Path in kinds(field.annotation) and "`" in description)
+    ]
+    return sorted(fields, key=lambda field: (field.group != "main", field.name in settings.MAIN))
 
 
 def _field(settings: type[Settings], name: str, field: FieldInfo, group: str) -> Field:
@@ -79,31 +75,31 @@ def _field(settings: type[Settings], name: str, field: FieldInfo, group: str) ->
     shape = "pairs" if dict in types else "list" if tuple in types else "one"
     by_type = {Path: "file", bool: "flag", datetime.date: "date", str: "text"}
     kind = "choice" if allowed else next((kind for each, kind in by_type.items() if each in types), "number")
-    description = re.sub(r" Repeat it[^.]*\.|; repeat for each", "", str(field.description))
+    description = re.sub(r" Repeat it[^.]*\.| May be repeated\.|; repeat for each", "", str(field.description))
+    # Quotes around an example are for the shell.
+    description = re.sub(r'"([^"]*[=>][^"]*)"', r"`\1`", description)
     if kind in ("file", "choice"):
         description = description.replace(", with commas between", "")
     return Field(
         name=name,
-        label=label(name),
+        label=label(settings, name),
         description=_in_form_words(description, settings),
         kind=kind,
         shape=shape,
         required=field.is_required(),
         default=bool(field.default) if kind == "flag" else default_text(field),
         choices=allowed,
-        names_column=kind == "text" and shape != "pairs" and bool(re.search(r"(?i)\bcolumns?\b(?! and)", description)),
+        names_column=kind == "text"
+        and shape != "pairs"
+        and bool(re.search(r"(?i)\bcolumns?\b(?! and)", f"{name} {description}")),
+        names_node="network" in settings.model_fields and bool(re.search(r"(?i)\b(nodes?|finding)\b", description)),
         group=group,
     )
 
 
-def label(name: str) -> str:
-    """A setting's name on a form.
-
-    >>> label("grid_crs"), label("max_miss_rate"), label("k")
-    ('Grid CRS', 'Max miss rate', 'k')
-    """
-    text = " ".join(_WORDS.get(word, word) for word in name.split("_"))
-    return text if len(text) == 1 else text[0].upper() + text[1:]
+def label(settings: type[Settings], name: str) -> str:
+    """A setting's name on a form."""
+    return settings.model_fields[name].title or name.replace("_", " ").capitalize()
 
 
 def _in_form_words(text: str, settings: type[Settings]) -> str:
@@ -111,7 +107,7 @@ def _in_form_words(text: str, settings: type[Settings]) -> str:
 
     def renamed(flag: re.Match[str]) -> str:
         name = flag[1].replace("-", "_")
-        return f"“{label(name)}”" if name in settings.model_fields else flag[0]
+        return f"“{label(settings, name)}”" if name in settings.model_fields else flag[0]
 
     for terminal, form in _PHRASES.items():
         text = text.replace(terminal, form)
@@ -161,7 +157,7 @@ def place_faults(message: str, settings: type[Settings], given: Mapping[str, Any
         first = re.split(r"[ :]", line)[0]
         if first in flags:
             name = flags[first]
-            line = f"“{label(name)}”{line.removeprefix(first)}"
+            line = f"“{label(settings, name)}”{line.removeprefix(first)}"
             # The description is on the page already.
             line = line.removesuffix(f" {settings.model_fields[name].description}")
             culprit: str | None = name

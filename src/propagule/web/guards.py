@@ -6,7 +6,7 @@ import secrets
 from urllib.parse import quote
 
 from starlette.datastructures import MutableHeaders
-from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -49,7 +49,8 @@ class Guards:
 
         request = HTTPConnection(scope)
         answer = self._intercept(request) or self._app
-        return await answer(scope, self._limited(request, receive), send_with_headers)
+        most = self._most_upload_bytes if scope["path"].startswith("/api/uploads/") else MOST_BODY_BYTES
+        return await RequestBodyLimitMiddleware(answer, most)(scope, receive, send_with_headers)
 
     def _intercept(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host"), request.headers.get("origin")
@@ -71,25 +72,3 @@ class Guards:
 
     def _is_token(self, given: str | None) -> bool:
         return secrets.compare_digest((given or "").encode(), self._token.encode())
-
-    def _limited(self, request: HTTPConnection, receive: Receive) -> Receive:
-        """Count a body as it arrives, since it need not state its length."""
-        most = self._most_upload_bytes if request.scope["path"].startswith("/api/uploads/") else MOST_BODY_BYTES
-        stated, received = int(request.headers.get("content-length", 0)), 0
-
-        async def counted() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if max(stated, received) > most:
-                raise HTTPException(413, too_large(most))
-            return message
-
-        return counted
-
-
-def too_large(most_bytes: int) -> str:
-    return (
-        f"The page takes files of up to {most_bytes / 1e6:g} MB. "
-        "Copy a larger one into the workbench's folder yourself, and then choose it from the list."
-    )

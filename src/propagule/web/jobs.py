@@ -125,6 +125,7 @@ class Jobs:
                 unread, seconds = set(content), _SECONDS_TO_REACH_TABLES + 3 * (time.monotonic() - began)
             else:
                 tables |= content
+                # After a table that is refused, the command's own words are still to come.
                 if kind == "read" and not (unread := unread - set(content)):
                     seconds = _SECONDS_AFTER_READING
         worker.close()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 import zipfile
@@ -34,7 +35,7 @@ _REPORT_POLICY = (
 
 @router.get("/runs")
 def past_runs(request: Request, workspace: TheWorkspace) -> Response:
-    return page(request, "runs.html", runs=workspace.runs.all())
+    return page(request, "runs.html", runs=workspace.runs.all(), unreadable=workspace.runs.unreadable())
 
 
 @router.get("/runs/{run_id}")
@@ -52,6 +53,7 @@ def show_run(request: Request, workspace: TheWorkspace, run_id: str) -> Response
         sequels=list(catalogue.sequels(run, list(files))) if files else [],
         faults=faults_of(run.message, run.command, run.settings) if run.status == "refused" else [],
         repeat=_repeat(run),
+        users=workspace.runs.using(run),
     )
 
 
@@ -93,6 +95,18 @@ def cancel(jobs: TheJobs, run_id: str) -> dict[str, str]:
     return {}
 
 
+@router.post("/api/runs/{run_id}/delete")
+def delete(workspace: TheWorkspace, run_id: str) -> dict[str, str]:
+    run = workspace.runs.get(run_id)
+    if busy := next((each for each in (run, *workspace.runs.using(run)) if each.status == "running"), None):
+        raise InputError(f"Run {busy.number} still needs these files. Wait for it, or cancel it.")
+    for name in (run.folder, Step(run.command, run.settings, run.folder).copies.as_posix()):
+        if (place := workspace.path(name)).exists():
+            shutil.rmtree(place)
+    workspace.runs.forget(run)
+    return {}
+
+
 def _result_files(run: Run, workspace: Workspace) -> dict[str, Path]:
     """The report first. The user may have moved some of them since."""
     files = {}
@@ -123,4 +137,6 @@ def _repeat(run: Run) -> dict[str, str]:
         words += ["=".join(own)] if len(own) == 2 and own[1].startswith("-") else own
     words += ["--out", f"repeats/{run.id}"]
     line = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-    return {"line": line, "study": step_lines(command, settings, given)}
+    # On a command line, a comma always parts the items of a list.
+    fits = not any("," in str(item) for _, value in settings if isinstance(value, tuple) for item in value)
+    return {"line": line if fits else "", "study": step_lines(command, settings, given)}

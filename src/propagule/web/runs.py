@@ -7,14 +7,15 @@ import json
 import re
 import shutil
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from propagule.errors import InputError
-from propagule.files.output import SUMMARY
+from propagule.files.output import read_summary
+from propagule.stored import check_version
 
 Status = Literal["running", "done", "refused", "failed", "cancelled"]
 _ID = r"\d+-[a-z0-9-]+"
@@ -58,21 +59,38 @@ class Runs:
         self._records.mkdir(parents=True, exist_ok=True)
 
     def all(self) -> list[Run]:
-        """Newest first. A damaged record hides only its own run."""
-        found = (self._read(path.stem) for path in self._records.glob("*.json"))
-        return sorted(filter(None, found), key=lambda run: -run.number)
+        """Newest first. A record that cannot be read hides only its own run."""
+        return sorted((each for each in self._every() if isinstance(each, Run)), key=lambda run: -run.number)
+
+    def unreadable(self) -> list[str]:
+        """Why each of the others is not listed."""
+        return [str(each) for each in self._every() if not isinstance(each, Run)]
 
     def get(self, run_id: str) -> Run:
-        if re.fullmatch(_ID, run_id) and (run := self._read(run_id)):
-            return run
-        raise InputError(f'There is no run "{run_id}". It may have been deleted.')
+        record = self._records / f"{run_id}.json"
+        if not (re.fullmatch(_ID, run_id) and record.is_file()):
+            raise InputError(f'There is no run "{run_id}". It may have been deleted.')
+        try:
+            content = dict(json.loads(record.read_bytes()))
+            check_version(content["format_version"], 1, f"The record of run {run_id}")
+            return Run.model_validate(content | {"id": run_id})
+        except InputError:
+            raise
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            raise InputError(f"The record of run {run_id} is damaged. Any results are in runs/{run_id}.") from None
 
     def summary(self, run: Run) -> dict[str, Any]:
         """The run's summary.json, or nothing if it has no results."""
-        try:
-            return dict(json.loads((self._folder / run.id / SUMMARY).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
+        return read_summary(self._folder / run.id)
+
+    def using(self, run: Run) -> list[Run]:
+        """The runs that took this one's results as an input."""
+        return [other for other in self.all() if takes_from(other.settings, run.folder)]
+
+    def forget(self, run: Run) -> None:
+        """Its number stays taken, so that the command of a later run never comes to mean another result."""
+        (self._records / f"{run.id}.deleted").touch()
+        (self._records / f"{run.id}.json").unlink()
 
     def begin(self, command: str, settings: Mapping[str, Any], **details: Any) -> Run:
         with self._numbering:
@@ -89,17 +107,23 @@ class Runs:
         for draft in self._folder.glob(f".{run.id}.*"):
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _read(self, run_id: str) -> Run | None:
-        try:
-            return Run.model_validate_json((self._records / f"{run_id}.json").read_bytes())
-        except (OSError, ValidationError):
-            return None
+    def _every(self) -> Iterator[Run | InputError]:
+        for record in self._records.glob("*.json"):
+            try:
+                yield self.get(record.stem)
+            except InputError as error:
+                yield error
 
     def _write(self, run: Run) -> Run:
         draft = self._records / f"{run.id}.draft"
         draft.write_text(run.model_dump_json(indent=2), encoding="utf-8")
         draft.replace(draft.with_suffix(".json"))
         return run
+
+
+def takes_from(settings: Mapping[str, Any], folder: str) -> bool:
+    """Whether any of these settings, as a form gives them, names the folder or a file in it."""
+    return bool(re.search(rf'["=]{re.escape(folder)}["/]', json.dumps(dict(settings))))
 
 
 def _now() -> datetime.datetime:

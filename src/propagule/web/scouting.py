@@ -7,14 +7,14 @@ import re
 import threading
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from fastapi import APIRouter, Request
 from fastapi import Path as InAddress
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
-from propagule import __version__
+from propagule import InputError, __version__
 from propagule.stored import Stored
 from propagule.web.chooser import Chooser, address_of
 from propagule.web.runs import Run
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 router = APIRouter()
 _STYLES = ("workbench.css", "scouting.css")
-_SCRIPTS = ("workbench.js", "elements.js", "scouting-rule.js", "scouting-chart.js", "scouting.js")
+_SCRIPTS = ("workbench.js", "scouting-rule.js", "scouting-chart.js", "scouting.js")
 _MOST_UNITS_TYPED = 30
 _saving = threading.Lock()
 
@@ -57,12 +57,28 @@ class Entries(BaseModel):
     updated: int
     """In milliseconds since 1970."""
 
+    @model_validator(mode="after")
+    def _has_current(self) -> Self:
+        if self.current >= len(self.fields):
+            raise ValueError("the current field is not among the fields")
+        return self
+
 
 class StoredEntries(Stored):
     KIND = "scouting entries"
     MADE_BY = "serve"
 
     entries: Entries
+
+
+def _kept_entries(place: Path) -> Entries | None:
+    try:
+        return StoredEntries.read(place).entries if place.exists() else None
+    except InputError:
+        raise InputError(
+            f"This plan's entries, in scouting/{place.name}, are damaged or from a newer release. "
+            "Upgrade Propagule, or move that file away to start afresh."
+        ) from None
 
 
 def sheet_of(plan: Plan) -> dict[str, Any]:
@@ -147,8 +163,8 @@ def show(request: Request, workspace: TheWorkspace, file: str = "") -> HTMLRespo
         context = _context(workspace.file(file))
         sheet = context["sheet"]
         sheet["address"] = f"/api/scouting/{sheet['key']}"
-        if (kept := _entries_file(workspace, sheet["key"])).exists():
-            sheet["entries"] = StoredEntries.read(kept).entries.model_dump()
+        if kept := _kept_entries(_entries_file(workspace, sheet["key"])):
+            sheet["entries"] = kept.model_dump()
         return page(request, "scouting.html", file=file, **context)
 
     return _CHOOSER.open(request, TOOL, file, view)
@@ -165,7 +181,7 @@ def keep(workspace: TheWorkspace, key: Annotated[str, InAddress(pattern="^[0-9a-
     place = _entries_file(workspace, key)
     with _saving:
         # Requests may overtake each other.
-        if not place.exists() or StoredEntries.read(place).entries.updated < entries.updated:
+        if (kept := _kept_entries(place)) is None or kept.updated < entries.updated:
             place.parent.mkdir(exist_ok=True)
             draft = place.with_name(f".{place.name}")
             StoredEntries(entries=entries).write(draft)

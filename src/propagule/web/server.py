@@ -7,14 +7,17 @@ import secrets
 import socket
 import threading
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
 
 from propagule.errors import InputError
+from propagule.files.output import locked
 from propagule.web.app import create_app
 from propagule.web.guards import MOST_UPLOAD_BYTES
+from propagule.web.workspace import Workspace
 
 
 class Server:
@@ -52,11 +55,33 @@ class Server:
 
 
 def serve(folder: Path, *, port: int, browser: bool) -> None:
-    server = Server(folder, port=port)
-    print(f"The workbench is at {server.address}")
-    print(f"It keeps your files and results in {folder.resolve()}. Press Ctrl+C to stop it.", flush=True)
-    if browser:
-        # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
-    with suppress(KeyboardInterrupt):
-        server.run()
+    with ExitStack() as stack:
+        try:
+            # A second workbench would take the first one's runs for interrupted, and clear them away.
+            stack.enter_context(locked(Workspace(folder).root / ".lock"))
+        except TimeoutError:
+            raise InputError(f"A workbench is already open on {folder}. Use that one, or stop it first.") from None
+        server = Server(folder, port=port)
+        print(f"The workbench is at {server.address}")
+        print(f"It keeps your files and results in {folder.resolve()}. Press Ctrl+C to stop it.", flush=True)
+        if browser:
+            door = stack.enter_context(redirect_file(folder, server.address))
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(door.as_uri(),), daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.run()
+
+
+@contextmanager
+def redirect_file(folder: Path, address: str) -> Iterator[Path]:
+    """A page that only this user can read, and that leads to `address`. Others can list a browser's arguments."""
+    # Not among the temporary files, which a sandboxed browser cannot see.
+    path = folder.resolve() / ".open.html"
+    path.unlink(missing_ok=True)
+    with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}">')
+        file.write(f'<title>Propagule</title><a href="{address}">Open the workbench</a>')
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)

@@ -206,7 +206,7 @@ def _show_tables(step: Step, workspace: Workspace, reporter: _Reporter, scratch:
     slots = [slot for slot in tables if list(read.values()).count(read[slot]) == 1][:_MOST_TABLES_SHOWN]
 
     def show(kind: str, slot: str, path: Path, columns: Sequence[Column], table: Table | None) -> None:
-        renames = step.renames.get(slot, {}) if kind == "read" else {}
+        renames = step.renames.get(slot, {}) if kind != "seen" else {}
         # If the table cannot even be seen as text, the command's own refusal says why.
         with suppress(InputError), watched_by(None):
             seen = table or read_as_text(path, columns, step.reading)
@@ -215,7 +215,7 @@ def _show_tables(step: Step, workspace: Workspace, reporter: _Reporter, scratch:
     def watch(path: Path, columns: Sequence[Column], table: Table | None) -> None:
         for slot in slots:
             if Path(read[slot]) == path:
-                show("read", slot, path, columns, table)
+                show("unfit" if table is None else "read", slot, path, columns, table)
 
     for slot in slots:
         show("seen", slot, workspace.file(step.files[slot]), [], None)

@@ -27,7 +27,7 @@ class Apply(TableSettings):
 
     MAIN = ("target", "layer", "classes", "polygons", "within")
 
-    network: Argument = Field(description="The network file.")
+    network: Argument = Field(description="The network file, such as a Netica .dne.")
     layer: Named[Path] = Field(
         {}, title="Layers", description="A node and its raster or polygon file, such as Rain=rain.tif."
     )
@@ -103,14 +103,14 @@ def apply(settings: Apply) -> Output:
     if settings.at_least is not None:
         network[settings.target].state_index(settings.at_least)
     with LayerFiles(crs=settings.crs, options=settings.reading, gpkg_layers=settings.gpkg_layer) as files:
-        sources = _sources(settings, network, files)
+        sources = layer_sources(settings, network, files)
         cells = files.raster(settings.grid).grid if settings.grid else files.cells(sources)
         outlines = [files.features(path) for path in settings.outlines]
         places = files.features(settings.places) if settings.places else None
         names = place_names(places, settings.place_column) if places else []
         if places:
             places.check_overlap(extent_of(cells))
-        specs = _specs(settings, network, _layers(settings, network, sources, cells, files))
+        specs = _specs(settings, network, open_layers(settings, network, sources, cells, files))
         within = files.mask(settings.within, cells) if settings.within else None
         rules = settings.model_dump(include={"missing", "unmatched"})
         window, cache_bytes = files.reading_plan(cells)
@@ -197,7 +197,8 @@ def _figures(maps: RiskMaps) -> dict[str, Any]:
     }
 
 
-def _sources(settings: Apply, network: Network, files: LayerFiles) -> list[Source]:
+def layer_sources(settings: Apply, network: Network, files: LayerFiles) -> list[Source]:
+    """Where each node's values are, by the settings."""
     from propagule.files.map_input import Source
     from propagule.riskmap.apply.spec import by_node
 
@@ -224,9 +225,10 @@ def _sources(settings: Apply, network: Network, files: LayerFiles) -> list[Sourc
     return [Source(network[node], paths[node], parts.get(node), soft.get(node), variables.get(node)) for node in paths]
 
 
-def _layers(
+def open_layers(
     settings: Apply, network: Network, sources: Sequence[Source], cells: Cells, files: LayerFiles
 ) -> dict[str, Layer]:
+    """Each node's layer on these cells, with its classes."""
     from propagule.files.class_table import ClassTable, read_classes
 
     table = read_classes(settings.classes, network, settings.reading) if settings.classes else ClassTable()

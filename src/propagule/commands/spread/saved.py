@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from propagule.spread.places import Places
     from propagule.spread.storage import Saved
 
+STANDARDISED = " (standardised)"
+"""Ends the heading of each covariate in a table of sites."""
 Folder = Annotated[
     Argument, Field(title="Fitted model", description="The folder that `spread fit` or `spread simulate` wrote.")
 ]
@@ -53,4 +55,8 @@ def sites_table(source: Source, places: Places) -> pl.DataFrame:
         size=landscape.size,
         first_detected=pl.when(pl.Series(records.detected)).then(first),
         p_invaded_now=source.p_invaded,
+        **{
+            f"{name}{STANDARDISED}": z
+            for name, z in zip(landscape.covariate_names, landscape.covariates.T, strict=True)
+        },
     )

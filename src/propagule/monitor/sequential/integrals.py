@@ -18,7 +18,7 @@ _SMALLEST_TAIL = 1e-250
 _NODES, _TOLERANCE, _FAINT, _CHUNK = 15, 1e-5, 100, 512
 _FIRST_EDGES = np.array([-12, -5, -3, -1.5, -0.7, 0.6, 1.2, 2, 3, 5, 12])
 # In ln density or, for proportions, log-odds.
-_REACH_DOWN, _TOP_OF_COUNTS, _TOP_OF_PROPORTIONS = 45.0, 80.0, 35.0
+REACH_DOWN, TOP_OF_COUNTS, TOP_OF_PROPORTIONS = 45.0, 80.0, 35.0
 
 
 def log_integrals(samples: Samples, cuts: Floats, model: Model, bounds: Bounds) -> Floats:
@@ -142,8 +142,8 @@ def _quadrature(count: Floats, size: Floats, owner: Ints, cuts: Floats, model: M
         cut, (bottom, top) = scale(cuts), scale(np.array(bounds))
         kinks = scale(np.array(getattr(model.theta if model.proportion else model.k, "kinks", []), dtype=float))
     centre = cut.min() if cuts.min() > 0 else min(top, 0) - math.log(size.sum())
-    bottom = max(bottom, centre - _REACH_DOWN)
-    end = min(top, _TOP_OF_PROPORTIONS if model.proportion else _TOP_OF_COUNTS)
+    bottom = max(bottom, centre - REACH_DOWN)
+    end = min(top, TOP_OF_PROPORTIONS if model.proportion else TOP_OF_COUNTS)
     edges = np.unique(np.concatenate([[bottom, end], centre + _FIRST_EDGES, cut, kinks]).clip(bottom, end))
     left, width = edges[:-1], edges[1:] - edges[:-1]
     nodes, weights = _lobatto()

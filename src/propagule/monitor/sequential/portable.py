@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from propagule.arrays import Floats
 from propagule.monitor.sequential.evidence import Evidence, TimedEvidence
-from propagule.monitor.sequential.integrals import _REACH_DOWN, _TOP_OF_COUNTS, _TOP_OF_PROPORTIONS
+from propagule.monitor.sequential.integrals import REACH_DOWN, TOP_OF_COUNTS, TOP_OF_PROPORTIONS
 from propagule.monitor.sequential.plan import Plan
 from propagule.monitor.sequential.samples import Samples
 from propagule.monitor.sequential.stbp import Stbp, log_odds
@@ -108,5 +108,5 @@ def _panel_edges(plan: Plan, rule: Stbp) -> Floats:
     between = np.r_[-np.inf, (cuts[1:] + cuts[:-1]) / 2, np.inf]
     around = (cuts[:, None] + np.r_[-_STEPS, _STEPS]).clip(between[:-1, None], between[1:, None])
     kinks = scaled(getattr(model.theta if model.proportion else model.k, "kinks", []))
-    ends = max(bottom, cuts[0] - _REACH_DOWN), min(top, _TOP_OF_PROPORTIONS if model.proportion else _TOP_OF_COUNTS)
+    ends = max(bottom, cuts[0] - REACH_DOWN), min(top, TOP_OF_PROPORTIONS if model.proportion else TOP_OF_COUNTS)
     return np.unique(np.r_[around.ravel(), kinks, ends].clip(*ends))

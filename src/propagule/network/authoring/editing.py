@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from propagule.errors import InputError, refuse
+from propagule.network.authoring.comments import comments_of
 from propagule.network.authoring.form import NodeForm, form_faults
 from propagule.network.authoring.methods import METHODS, table_of
 from propagule.network.authoring.reading import parse_toml
 from propagule.network.authoring.rows import Family
-from propagule.network.authoring.writing import _key, _value, to_toml
+from propagule.network.authoring.writing import to_toml, toml_key, toml_value
 from propagule.network.elicitation import SIGMA, distribution
 from propagule.network.model import Network
 from propagule.network.node import Node
@@ -50,6 +51,8 @@ class Draft:
     network: Network
     judgements: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By node, its method and vetoes as a TOML file has them."""
+    comments: Mapping[str | None, Sequence[str]] = field(default_factory=dict)
+    """Those of its TOML file, by node."""
 
     @classmethod
     def of_toml(cls, network: Network, text: str) -> Self:
@@ -57,7 +60,8 @@ class Draft:
         nodes = parse_toml(text, "The network")["nodes"]
         judged = {name: keys for name, keys in nodes.items() if "table" not in keys and keys.keys() & METHODS.keys()}
         wanted = {*METHODS, "vetoes"}
-        return cls(network, {name: {key: keys[key] for key in keys if key in wanted} for name, keys in judged.items()})
+        judgements = {name: {key: keys[key] for key in keys if key in wanted} for name, keys in judged.items()}
+        return cls(network, judgements, comments_of(text))
 
     def combinations(self, name: str) -> list[tuple[str, ...]]:
         """The parents' states in each row of a table."""
@@ -122,15 +126,19 @@ class Draft:
         # Other programs would rebuild the table from an equation, and so undo the edit.
         network = with_current_notes(self.network.with_nodes([replace(node, equation=None)]))
         others = {name: each for name, each in self.judgements.items() if name != node.name}
-        return Draft(network, others | ({node.name: judgement} if judgement else {}))
+        return Draft(network, others | ({node.name: judgement} if judgement else {}), self.comments)
 
     def to_toml(self) -> str:
         """As `to_toml`, but with judgements in place of the tables that they make."""
         bare = self.network.with_nodes(replace(self.network[name], table=None) for name in self.judgements)
-        blocks = [to_toml(bare)]
+        # The writer heads each table with a comment of its own.
+        own = set(to_toml(self.network).splitlines()) if self.comments else set()
+        blocks = [
+            to_toml(bare, {name: [each for each in lines if each not in own] for name, lines in self.comments.items()})
+        ]
         for name, judgement in self.judgements.items():
             for key, given in judgement.items():
-                heading = f"[nodes.{_key(name)}.{key}]"
+                heading = f"[nodes.{toml_key(name)}.{key}]"
                 parts = [(f"[{heading}]", veto) for veto in given] if key == "vetoes" else [(heading, given)]
                 blocks += ("\n".join([title, *_dotted(keys), ""]) for title, keys in parts)
         return "\n".join(blocks)
@@ -156,7 +164,7 @@ def _nested(scores: Scores, values: Cells, judgement: Mapping[str, Any]) -> dict
 def _dotted(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in keys.items():
         if isinstance(value, dict) and value:
-            yield from _dotted(value, f"{prefix}{_key(key)}.")
+            yield from _dotted(value, f"{prefix}{toml_key(key)}.")
         else:
-            text = str(value).lower() if isinstance(value, bool | dict) else _value(value)
-            yield f"{prefix}{_key(key)} = {text}"
+            text = str(value).lower() if isinstance(value, bool | dict) else toml_value(value)
+            yield f"{prefix}{toml_key(key)} = {text}"

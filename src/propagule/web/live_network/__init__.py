@@ -25,15 +25,19 @@ def show(request: Request, workspace: TheWorkspace, file: str = "") -> HTMLRespo
     from propagule.network.formats import FORMATS
 
     def view() -> HTMLResponse:
-        from propagule.accelerate import STEPS_WORTH_COMPILING
-        from propagule.network._kernels import propagate
+        from propagule.network.inference import expect_many_queries
         from propagule.web.live_network.drawing import page_context
 
-        # Many queries follow. This loads the compiled kernel with the first, and not in the middle of the clicking.
-        propagate.sized(STEPS_WORTH_COMPILING)
+        expect_many_queries()
         return page(request, "live_network.html", **page_context(About(file=file).draft(workspace).network, file))
 
     return Chooser("a network", _networks, _MAKERS, accept=list(FORMATS)).open(request, TOOL, file, view)
+
+
+@router.post("/api/network/nodes")
+def node_names(workspace: TheWorkspace, about: About) -> dict[str, tuple[str, ...]]:
+    """Each node's states, for a command's form to suggest."""
+    return {node.name: node.states for node in about.draft(workspace).network}
 
 
 @router.post("/api/network/beliefs")

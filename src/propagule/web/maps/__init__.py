@@ -6,8 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
-from importlib import resources
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
@@ -111,12 +110,6 @@ def find_site(workspace: TheWorkspace, file: str, site: str) -> list[float]:
     return atlas.position_of(site)
 
 
-@router.get("/maps/leaflet.{ending}")
-def leaflet(ending: Literal["js", "css"]) -> Response:
-    name, kind = ("leaflet-src.esm.js", "text/javascript") if ending == "js" else ("leaflet.css", "text/css")
-    return Response((resources.files("xstatic.pkg.leaflet") / "data" / name).read_bytes(), media_type=kind)
-
-
 def _results(workspace: Workspace) -> dict[str, str]:
     found = {}
     for name in workspace.files(SUMMARY):
@@ -130,7 +123,7 @@ def _link(workspace: Workspace, run: Run) -> str | None:
     return address_of(TOOL, workspace, f"{run.folder}/{SUMMARY}") if run.command in _COMMANDS else None
 
 
-_CHOOSER = Chooser("a result", _results, {"Make a risk map": "riskmap run", "Forecast spread": "spread forecast"})
+_CHOOSER = Chooser("a result", _results, {"Make a risk map": "riskmap apply", "Forecast spread": "spread forecast"})
 TOOL = Tool(
     "Maps",
     "/maps",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import ValidationError
 
-from propagule.commands.riskmap.apply import Apply, _layers, _sources
+from propagule.commands.riskmap.apply import Apply, layer_sources, open_layers
 from propagule.errors import InputError
 from propagule.files.map_input import LayerFiles
 from propagule.files.map_output import file_stem
@@ -71,7 +71,7 @@ def _from_inputs(result: Result, entry: MapEntry, grid: Grid, cell: Window) -> I
     settings = given.model_copy(update=found | {"layer": {node: result.input(at) for node, at in given.layer.items()}})
     network = read(settings.network, encoding=settings.encoding)
     with LayerFiles(crs=settings.crs, options=settings.reading, gpkg_layers=settings.gpkg_layer) as files:
-        layers = _layers(settings, network, _sources(settings, network, files), grid, files)
+        layers = open_layers(settings, network, layer_sources(settings, network, files), grid, files)
         for name in entry.mapped_cells_without_data:
             binding, states = Binding(layers[name], network[name], grid), network.states(name)
             values = binding.values(cell)

@@ -10,10 +10,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from propagule.commands.settings import Settings
 from propagule.errors import InputError
 from propagule.web.chooser import stamp
-from propagule.web.confinement import check_inputs
+from propagule.web.confinement import check_files
 from propagule.web.workspace import Workspace
 
 RISK_COMMANDS = ("riskmap run", "riskmap apply")
@@ -50,10 +49,6 @@ class Summary(BaseModel):
     maps: dict[str, MapEntry] = {}
 
 
-class _Opening(Settings):
-    file: Path
-
-
 @dataclass(frozen=True)
 class Result:
     workspace: Workspace
@@ -74,7 +69,7 @@ class Result:
 
     def _confined(self, place: Path) -> Path:
         """As for a command's inputs, since GDAL also opens the files beside a map."""
-        check_inputs(_Opening(file=place), self.workspace)
+        check_files([place], self.workspace)
         return place
 
     def input(self, given: str | Path) -> Path:

@@ -11,6 +11,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from propagule.arrays import Floats, Ints
+from propagule.commands.spread.saved import STANDARDISED
 from propagule.errors import InputError
 from propagule.files.tables import Column, read_table
 from propagule.riskmap.grid import LONLAT, Grid, Values
@@ -56,13 +57,22 @@ def _frame_and_points(sites: pl.DataFrame) -> tuple[Frame, Floats]:
     return frame, frame.to_page(xy)
 
 
+def _standing(score: float | None) -> str:
+    """The model takes a gap as the mean, so the two cannot be told apart."""
+    return f"{abs(score):.2g} SD {'above' if score > 0 else 'below'}" if score else "not known, or at the mean"
+
+
 class SiteMaps:
     noun = "site"
     hint = "Where sites overlap, the highest shows. Zoom in to see them all."
     unknown = "unknown"
 
     def __init__(self, result: Result) -> None:
-        self._sites = read_table(result.file("sites.csv"), _SITE_COLUMNS).frame
+        path = result.file("sites.csv")
+        self._covariates = [
+            name for name in read_table(path, _SITE_COLUMNS).cells.columns if name.endswith(STANDARDISED)
+        ]
+        self._sites = read_table(path, [*_SITE_COLUMNS, *(Column(name, "number") for name in self._covariates)]).frame
         self.frame, self._xy = _frame_and_points(self._sites)
         self._tree = KDTree(self._xy)
         some = self._xy[:: math.ceil(len(self._xy) / _SPACING_SAMPLE)]
@@ -133,6 +143,9 @@ class SiteMaps:
         chances = {name: each[:, :, nearest].tolist() for name, each in self._chances.items()}
         now = [Row.of_chance(name[2:].title(), each[choice.map][year]) for name, each in chances.items()]
         sections = {f"Chances by the end of {choice.year}": now, "Evidence": self._evidence(site)}
+        sections["Conditions, against the mean of all sites"] = [
+            Row(name.removesuffix(STANDARDISED), _standing(site[name])) for name in self._covariates
+        ]
         if len(self._scenarios) > 1:
             sections["Invaded, in each scenario"] = [
                 Row.of_chance(name, chances["p_invaded"][index][year], marked=index == choice.map)

@@ -1,6 +1,5 @@
 // Opens a dropped file in one of the interactive pages.
-import { byId, fill } from "./elements.js";
-import { onFiles, upload } from "./workbench.js";
+import { byId, fill, onFiles, upload } from "./workbench.js";
 
 const zone = byId("drop");
 if (zone) {

@@ -1,17 +1,19 @@
 // A control for each kind of setting. Each is { node, read }, and reads as "" or [] where nothing is given.
 
 import { filePicker } from "./file-picker.js";
+import { offerStates } from "./suggestions.js";
 import { element } from "./workbench.js";
 
 const asText = (value) => (Array.isArray(value) ? value.join(",") : String(value ?? ""));
+const spaced = (choice) => choice.replaceAll("_", " ");
 const asList = (value) => (Array.isArray(value) ? value : asText(value).split(",")).map(String).filter(Boolean);
 
 function single(field, attributes, value, onOthers) {
   if (field.kind === "file") return filePicker(field, attributes, asText(value), onOthers);
   let node;
   if (field.kind === "choice") {
-    const blank = field.default ? `${field.default} (default)` : field.required || onOthers ? "Choose…" : "Default";
-    const others = field.choices.filter((choice) => choice !== field.default).map((choice) => new Option(choice));
+    const blank = field.default ? `${spaced(field.default)} (default)` : field.required || onOthers ? "Choose…" : "Default";
+    const others = field.choices.filter((choice) => choice !== field.default).map((choice) => new Option(spaced(choice), choice));
     node = element("select", attributes, new Option(blank, ""), others);
     node.value = value === field.default ? "" : asText(value);
   } else {
@@ -22,6 +24,7 @@ function single(field, attributes, value, onOthers) {
       type: field.kind === "date" && isOne ? "date" : "text",
       class: isOne && field.kind,
       placeholder: field.default && `${field.default} (default)`,
+      list: field.names_node && field.shape !== "pairs" && "nodes",
       autocomplete: "off",
       spellcheck: "false",
       value: asText(value),
@@ -31,7 +34,7 @@ function single(field, attributes, value, onOthers) {
 }
 
 function flag(field, attributes, value) {
-  const node = element("input", { ...attributes, type: "checkbox", checked: value ?? field.default });
+  const node = element("input", { ...attributes, type: "checkbox", checked: String(value ?? field.default) === "true" });
   return { node, read: () => (node.checked === field.default ? "" : node.checked) };
 }
 
@@ -50,14 +53,15 @@ function rows(field, _, value) {
   const named = field.shape === "pairs";
   const list = element("div");
   const readers = new Map();
+  const naming = field.names_node ? { type: "text", placeholder: "Node", list: "nodes" } : { type: "text", placeholder: "Name" };
 
   function add(name, given) {
-    const key = named && element("input", { type: "text", "aria-label": `${field.label}: name`, placeholder: "Name", value: name });
+    const key = named && element("input", { ...naming, "aria-label": `${field.label}: name`, value: name });
     const label = { "aria-label": `${field.label}: ${field.kind === "file" ? "file" : "value"}` };
     const control = single(field, label, given, (paths) => paths.forEach((path) => add(stem(path), path)));
     if (control.node.type === "text") control.node.placeholder = "Value";
     const remove = element("button", { type: "button", class: "small", "aria-label": `Remove from ${field.label}` }, "Remove");
-    const row = element("div", { class: "pair" }, key, control.node, remove);
+    const row = element("div", { class: "pair" }, key, named && element("span", { "aria-hidden": "true" }, "="), control.node, remove);
     remove.addEventListener("click", () => {
       readers.delete(row);
       row.remove();
@@ -65,7 +69,8 @@ function rows(field, _, value) {
       list.dispatchEvent(new Event("change", { bubbles: true }));
     });
     if (named && field.kind === "file") control.node.addEventListener("change", () => (key.value ||= stem(control.read())));
-    readers.set(row, () => (named && (key.value.trim() || control.read()) ? `${key.value}=${control.read()}` : control.read()));
+    if (named && field.names_node && field.kind === "text") control.node.addEventListener("focus", () => offerStates(control.node, key.value));
+    readers.set(row, () => (named ? paired(key.value.trim(), control.read()) : control.read()));
     list.append(row);
     return row;
   }
@@ -80,6 +85,9 @@ function rows(field, _, value) {
   return { node: element("div", {}, list, more), read: () => [...readers.values()].map((read) => read()).filter(Boolean) };
 }
 
+// An example such as Rain=high may be typed whole into either box.
+const paired = (name, value) => (name && value ? `${name}=${value}` : name || value);
+
 const stem = (path) => path.replace(/^.*\/|\.[^./]*$/g, "");
 
 function entries(value, named) {
@@ -89,7 +97,7 @@ function entries(value, named) {
 
 /** A menu of the tables' headings, which fills in a field that names columns. */
 function columnMenu(field, input) {
-  const menu = element("select", { class: "columns", "aria-label": `Pick a column for ${field.label}`, hidden: true });
+  const menu = element("select", { class: "columns", "aria-label": `Pick: ${field.label}`, hidden: true });
   menu.addEventListener("change", () => {
     if (!menu.value) return;
     const earlier = field.shape === "list" ? asList(input.value).map((name) => name.trim()) : [];

@@ -34,17 +34,19 @@ function principal(paths, field) {
   return /folder/i.test(field.description) ? folders[0] : "";
 }
 
+/** A button that opens the system's dialog for files. */
+function browser(words, label, kind) {
+  const input = element("input", { type: "file", hidden: true, ...kind });
+  return [element("button", { type: "button", "aria-label": label, onclick: () => input.click() }, words), input];
+}
+
 /** `onOthers(paths)`, if given, takes the rest when several files are dropped at once. */
 export function filePicker(field, attributes, value, onOthers) {
   const menu = element("select", attributes);
-  const input = element("input", { type: "file", multiple: true, hidden: true });
   const note = element("p", { class: "hint", role: "status" });
-  const browse = element(
-    "button",
-    { type: "button", "aria-label": `Browse for ${field.label}`, onclick: () => input.click() },
-    "Browse…",
-  );
-  const node = element("div", { class: "drop" }, element("div", { class: "picker" }, menu, browse), input, note);
+  const ways = [browser("Browse…", `Browse for ${field.label}`, { multiple: true })];
+  if (/folder|relative/i.test(field.description)) ways.push(browser("Folder…", `Folder for ${field.label}`, { webkitdirectory: true }));
+  const node = element("div", { class: "drop" }, element("div", { class: "picker" }, menu, ways), note);
 
   function fill(chosen = menu.value) {
     menu.replaceChildren(new Option("Drop or choose a file", ""), ...options(field));

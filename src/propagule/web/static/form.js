@@ -2,14 +2,15 @@
 
 import { fieldBlock } from "./fields.js";
 import { follow } from "./progress.js";
+import { offerNodes } from "./suggestions.js";
 import { rematch, tableView } from "./table-view.js";
-import { api, element } from "./workbench.js";
+import { api, byId, element } from "./workbench.js";
 
 const MS_BEFORE_LOOKING = 200;
 const TABLE = /\.(csv|tsv|txt|gz|parquet|pq|xls[xmb]?|ods)$/i;
-const content = JSON.parse(document.getElementById("content").textContent);
+const content = JSON.parse(byId("content").textContent);
 const form = document.querySelector("form");
-const [problem, runButton] = ["problem", "run"].map((id) => document.getElementById(id));
+const [problem, runButton] = ["problem", "run"].map(byId);
 const blocks = new Map(content.fields.map((field) => [field.name, fieldBlock(field, content.settings[field.name])]));
 const tables = [...blocks.values()].filter(({ field }) => field.kind === "file" && field.shape !== "pairs");
 const renames = content.renames;
@@ -73,7 +74,7 @@ function showTables(block, found, obstacle) {
   block.view.replaceChildren(...views);
   block.view.removeAttribute("aria-busy");
   block.headings = slots.flatMap((slot) => found[slot].headings.map((heading) => renames[slot]?.[heading] ?? heading));
-  if (focused) document.getElementById(focused)?.focus();
+  if (focused) byId(focused)?.focus();
 }
 
 function offerColumns() {
@@ -107,7 +108,9 @@ async function look({ keepFaults = false } = {}) {
 }
 
 form.addEventListener("change", ({ target }) => {
+  if (target.type === "file") return;
   const block = blocks.get(target.closest("[data-field]").dataset.field);
+  if (block.field.name === "network") offerNodes(block.read());
   if (block.view && !block.view.contains(target)) {
     // Another file has other columns.
     for (const slot of Object.keys(renames)) if (slot.split(".")[0] === block.field.name) delete renames[slot];
@@ -161,5 +164,6 @@ for (const block of tables) {
   block.view = block.node.appendChild(element("div"));
   block.headings = [];
 }
+offerNodes(blocks.get("network")?.read());
 if (content.faults.length) refuse(content.faults);
 look({ keepFaults: true });

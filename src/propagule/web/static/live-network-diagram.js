@@ -1,6 +1,5 @@
 // The network's boxes, as a diagram that pans and zooms or as a list.
-import { byId, fill, on, svg } from "./elements.js";
-import { element } from "./workbench.js";
+import { byId, element, fill, on, svg } from "./workbench.js";
 
 const READABLE_ZOOM = 0.7;
 

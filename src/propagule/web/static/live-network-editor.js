@@ -1,6 +1,5 @@
 // The dialog that edits one node's table, or the scores that fill it.
-import { byId, fill, on } from "./elements.js";
-import { element } from "./workbench.js";
+import { byId, element, fill, on } from "./workbench.js";
 
 const numberIn = (box) => (box.value === "" ? null : box.valueAsNumber);
 const numberBox = (label, value) => element("input", { type: "number", step: "any", "aria-label": label, value });

@@ -1,8 +1,7 @@
 // The live network. The page holds the findings and edits; the server computes every number.
-import { byId, fill, on } from "./elements.js";
 import { drawNetwork, goTo, showBeliefs } from "./live-network-diagram.js";
 import { tableEditor } from "./live-network-editor.js";
-import { api, downloadAddress, element } from "./workbench.js";
+import { api, byId, downloadAddress, element, fill, on } from "./workbench.js";
 
 const network = JSON.parse(byId("network").textContent);
 const nodes = new Map(network.nodes.map((node) => [node.name, node]));

@@ -1,7 +1,6 @@
 // The map viewer. The server draws the tiles, in the data's own coordinates, so no base map or projection is needed.
-import * as L from "/maps/leaflet.js";
-import { byId, fill, on } from "./elements.js";
-import { api, element } from "./workbench.js";
+import * as L from "/leaflet/leaflet-src.esm.js";
+import { api, byId, element, fill, on } from "./workbench.js";
 
 const atlas = JSON.parse(byId("atlas").textContent);
 const CLICK_REACH_PIXELS = 14;

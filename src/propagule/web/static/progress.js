@@ -1,10 +1,10 @@
-import { api } from "./workbench.js";
+import { api, byId } from "./workbench.js";
 
 const MS_BETWEEN_ASKS = 150;
 
 /** Show a run's progress, with a button to cancel it. Resolves with its last news once it has ended. */
 export async function follow(id) {
-  const panel = document.getElementById("progress");
+  const panel = byId("progress");
   const [label, bar, count, cancel] = ["[role=status]", "progress", "span", "button"].map((part) => panel.querySelector(part));
   cancel.onclick = () => api(`/api/runs/${id}/cancel`, {}).catch(({ message }) => (label.textContent = message));
   label.textContent = "Starting…";

@@ -1,9 +1,9 @@
 import { follow } from "./progress.js";
-import { element } from "./workbench.js";
+import { api, byId, element, fill, on } from "./workbench.js";
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
+    await navigator.clipboard.writeText(byId(button.dataset.copy).textContent);
     button.textContent = "Copied";
     setTimeout(() => (button.textContent = "Copy"), 1500);
   });
@@ -20,10 +20,18 @@ if (frame) {
   fit();
 }
 
-const { id, status } = document.getElementById("run").dataset;
+const { id, status } = byId("run").dataset;
 if (status === "running") {
   follow(id).then(
     () => location.reload(),
-    ({ message }) => document.getElementById("progress").after(element("p", { class: "problem", role: "alert" }, message)),
+    ({ message }) => byId("progress").after(element("p", { class: "problem", role: "alert" }, message)),
   );
 }
+
+byId("ask-delete")?.addEventListener("click", () => byId("deleting").showModal());
+on("delete", "click", () =>
+  api(`/api/runs/${id}/delete`, {}).then(
+    () => location.replace("/runs"),
+    ({ message }) => fill("delete-error", message),
+  ),
+);

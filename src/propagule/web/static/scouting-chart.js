@@ -1,5 +1,5 @@
 // A field's course between the stop lines.
-import { svg } from "./elements.js";
+import { svg } from "./workbench.js";
 import { decide } from "./scouting-rule.js";
 
 export function scoutingChart(plan, checks, width) {

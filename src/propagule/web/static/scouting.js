@@ -1,8 +1,7 @@
 // The scouting page: fields, their bouts and the decision. It also works with no server.
-import { byId, fill, on } from "./elements.js";
 import { scoutingChart } from "./scouting-chart.js";
 import { decide, Refusal } from "./scouting-rule.js";
-import { api, element } from "./workbench.js";
+import { api, byId, element, fill, on } from "./workbench.js";
 
 const plan = JSON.parse(byId("plan").textContent);
 const MOST_CELLS = 200;

@@ -16,16 +16,27 @@ export async function api(address, body, options = {}) {
   return details;
 }
 
-/** Make an element. Attributes named on… are listeners, and strings among the children are text. */
-export function element(tag, attributes = {}, ...children) {
-  const made = document.createElement(tag);
+const present = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
+
+function furnished(made, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) made.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) made.setAttribute(name, value === true ? "" : value);
   }
-  made.append(...children.flat().filter((child) => child != null && child !== false));
+  made.append(...present(children));
   return made;
 }
+
+/** Make an element. Attributes named on… are listeners, and strings among the children are text. */
+export const element = (tag, ...content) => furnished(document.createElement(tag), ...content);
+
+export const svg = (tag, ...content) => furnished(document.createElementNS("http://www.w3.org/2000/svg", tag), ...content);
+
+export const byId = (id) => document.getElementById(id);
+
+export const on = (id, event, action) => byId(id).addEventListener(event, action);
+
+export const fill = (id, ...children) => byId(id).replaceChildren(...present(children));
 
 /** Copy files into one new folder of the workspace, and return their paths there. */
 export async function upload(files, onEach = () => {}) {
@@ -58,7 +69,7 @@ async function filesIn(entry) {
   return files;
 }
 
-/** Call `take(files)` with what is dropped on `zone`, or chosen with the file input inside it. */
+/** Call `take(files)` with what is dropped on `zone`, or chosen with a file input inside it. */
 export function onFiles(zone, take) {
   zone.addEventListener("dragover", () => zone.classList.add("over"));
   zone.addEventListener("dragleave", () => zone.classList.remove("over"));
@@ -69,8 +80,10 @@ export function onFiles(zone, take) {
     const files = hasFolder ? (await Promise.all(entries.map(filesIn))).flat() : [...dataTransfer.files];
     if (files.length) take(files);
   });
-  zone.querySelector("input[type=file]")?.addEventListener("change", ({ target }) => {
-    const files = [...target.files];
+  zone.addEventListener("change", ({ target }) => {
+    if (target.type !== "file") return;
+    const named = [...target.files].map((file) => new File([file], file.webkitRelativePath || file.name));
+    const files = named.filter(({ name }) => !name.includes("/."));
     target.value = "";
     if (files.length) take(files);
   });
