@@ -48,6 +48,12 @@ def test_what_people_add_to_a_table_changes_nothing(read, text):
     assert read(text).frame.rows() == ROWS
 
 
+def test_blank_rows_keep_their_numbers_and_hide_no_short_row(read):
+    assert read(CLEAN.replace("Creek", "\n\nCreek")).rows.tolist() == [2, 5]
+    with pytest.raises(InputError, match="row 4: 1 cell"):
+        read(CLEAN.replace("Creek", "\nLow\nCreek"))
+
+
 def test_a_last_row_that_may_be_data_is_not_taken_for_a_note(read):
     assert read(CLEAN + "\nLow Road,\n").frame.rows() == [*ROWS, ("Low Road", None)]
     assert read(CLEAN + '"Low\nNote: wet",3').frame.rows() == [*ROWS, ("Low\nNote: wet", 3)]
@@ -76,6 +82,15 @@ def test_merged_labels_hold_for_each_row_but_merged_numbers_do_not(tmp_path):
         sheet.merge_range("A6:C6", "Source: our traps")
     frame = read_table(tmp_path / "t.xlsx", [*COLUMNS, Column("status")]).frame
     assert frame.rows() == [("Hill", 7, "absent"), ("Creek", None, "absent")]
+
+
+def test_a_sheet_of_notes_is_no_rival_to_a_table_of_any_columns(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["About", "Counted in May"])
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["a", "b"])
+        sheet.write_row("A2", ["x", "y"])
+    assert read_table(tmp_path / "t.xlsx", [], others=Column("")).frame.rows() == [("x", "y")]
 
 
 def zipped(path, files):

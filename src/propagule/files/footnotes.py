@@ -7,7 +7,7 @@ from collections.abc import Sequence
 MOST_LINES = 30
 _LABELLED = re.compile(r"(?i)(foot)?notes? ?:|(data )?sources? ?:|(remarks?|comments?|key|legend|n\.?b\.?) ?:|```$")
 _MARKED = re.compile(r"[*†‡#©]+ ?\w+ \w")
-_SENTENCE_WORDS = 5
+_SENTENCE_WORDS = 3
 
 
 def note_rows(last: Sequence[Sequence[str]], width: int) -> int:

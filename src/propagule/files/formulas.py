@@ -21,8 +21,8 @@ def escaped(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(risky.fill_null(False), cells)
 
 
-def unescaped(cells: pl.Expr) -> pl.Expr:
-    return cells.str.replace(f"^'({_RISKY})", "${1}")
+def unescaped(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(f"^'({_RISKY})", "${1}") if cells.str.starts_with("'").any() else cells
 
 
 def unescaped_text(text: str) -> str:

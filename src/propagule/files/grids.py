@@ -130,7 +130,7 @@ def _delimited(text: str, separator: str, source: str) -> Grid:
 
 
 def _regular_columns(text: str, separator: str, header: int, width: int) -> list[pl.Series] | None:
-    """Read quickly if each line is plainly one full row. Anything else needs the row-by-row reader."""
+    """Read quickly if each line is plainly one full row, or empty. Anything else needs the row-by-row reader."""
     below = "".join(text.split("\n", header + 1)[header + 1 :])
     if not below or f'{separator} "' in below:
         return None
@@ -141,7 +141,8 @@ def _regular_columns(text: str, separator: str, header: int, width: int) -> list
     separators = below.count(separator)
     if '"' in below:
         separators -= sum(int(column.str.count_matches(separator, literal=True).sum()) for column in frame)
-    regular = frame.shape == (below.count("\n") + 1, width) and separators == (width - 1) * frame.height
+    full = frame.height - len(re.findall(r"\n(?=\n)", below))
+    regular = frame.shape == (below.count("\n") + 1, width) and separators == (width - 1) * full
     return frame.get_columns() if regular else None
 
 

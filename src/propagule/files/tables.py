@@ -27,6 +27,7 @@ __all__ = ["Column", "ReadOptions", "Table", "read_table", "tidy_cells", "watche
 _PADDING = "\x00\u200b\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Notes may follow a totals row.
 _FOOT_ROWS = 5
+_CELLS_AT_ONCE = 100_000
 _TOTAL = "totals?|totale|totaux|totaal|sum|summe|suma|soma|gesamt|celkem|razem|toplam|итого|всего|合計|合计|总计"
 _TOTALS_ROW = rf"(?i)^(grand |sub-? ?)?({_TOTAL}) ?:?$"
 
@@ -180,7 +181,9 @@ def _find_header(path: Path, grids: list[Grid], columns: Sequence[Column]) -> tu
             for name in lacking
         ]
     )
-    sheets = dict.fromkeys(other.sheet for other_rank, other, *_ in candidates if other_rank[:2] == rank[:2])
+    # With no names to look for, a sheet of notes is told from a table by having one column.
+    least = 0 if columns else min(2, rank[2])
+    sheets = dict.fromkeys(other.sheet for each, other, *_ in candidates if each[:2] == rank[:2] and each[2] >= least)
     if len(sheets) > 1:
         names = [f'"{sheet}"' for sheet in sheets]
         raise InputError(f"{path.name}: the sheets {listing(names)} all hold such a table. Choose one with --sheet.")
@@ -195,8 +198,14 @@ def tidy_cells(names: list[str], columns: list[pl.Series], rows: Ints) -> tuple[
         while heading in headed:
             heading += f" ({position})"
         headed[heading] = column
-    trimmed = unescaped(pl.col(pl.String).str.strip_chars(_PADDING))
-    frame = pl.DataFrame(headed).with_columns(pl.when(trimmed != "").then(trimmed))
+    texts = [heading for heading, column in headed.items() if column.dtype == pl.String]
+    # Each step has a cost for each column, so short columns are trimmed end to end.
+    across = max(1, _CELLS_AT_ONCE // max(1, len(rows)))
+    for batch in (texts[start : start + across] for start in range(0, len(texts), across)):
+        cells = unescaped(pl.concat([headed[heading] for heading in batch], rechunk=True).str.strip_chars(_PADDING))
+        cells = cells.set(cells.eq_missing(""), None)
+        headed |= {heading: cells.slice(place * len(rows), len(rows)) for place, heading in enumerate(batch)}
+    frame = pl.DataFrame(headed)
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     kept = [column for name, column in zip(names, frame, strict=True) if name or column.count()]
     return pl.DataFrame(kept).filter(filled), rows[filled.to_numpy()]

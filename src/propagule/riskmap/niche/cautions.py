@@ -17,6 +17,7 @@ _FEW_PRESENCES = 25
 _FEW_BLOCKS = 5
 _WEAK_AUC = 0.7
 _CLOSE_CORRELATION = 0.9
+_MOST_CODES = 25
 
 
 def cautions_of(niche: Niche) -> list[str]:
@@ -62,6 +63,12 @@ def _on_predictors(niche: Niche) -> Iterator[str]:
     if not varying.all():
         yield f"These predictors are the same everywhere, and play no part: {listing(names[~varying])}."
     smooth = np.flatnonzero(varying & ~niche.sample.coded)
+    distinct = {names[place]: np.unique(niche.sample.values[:, place]) for place in smooth}
+    if codes := [name for name, each in distinct.items() if 2 < len(each) <= _MOST_CODES and not (each % 1).any()]:
+        yield (
+            f"These predictors hold only a few whole numbers, and were taken as amounts: {listing(codes)}. "
+            "If they are codes, such as of land cover, mark them as categorical."
+        )
     if len(smooth) > 1:
         alike = np.abs(np.corrcoef(niche.sample.values[:, smooth].T)) > _CLOSE_CORRELATION
         pairs = [
