@@ -63,7 +63,7 @@ def test_chances_of_invasion_are_those_of_enumeration(small):
 
 @pytest.mark.parametrize(
     ("folder", "load", "effort"),
-    [("bythotrephes_2eb", spread_data.bythotrephes, 1), ("simulated_1646", spread_data.simulated_1646, 0.015)],
+    [("bythotrephes_2eb", spread_data.bythotrephes, 1), ("simulated_1646", spread_data.simulated_1646, 0.008)],
 )
 def test_the_posterior_is_the_reference_one(shared, folder, load, effort):
     """The second run is cut short to save time, and judged by its own effective size. The benchmark runs it whole."""

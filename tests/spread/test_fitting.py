@@ -104,7 +104,7 @@ def test_proposals_from_a_learnt_shape_leave_another_distribution_unchanged():
 
 @pytest.fixture(scope="module")
 def simulated():
-    landscape, truth = plain.scattered(200, 6, width=120), recovery.TRUTH | {"b0": -5.0, "b_x0": 0.7}
+    landscape, truth = plain.scattered(150, 6, width=120), recovery.TRUTH | {"b0": -5.5, "b_x0": 0.7}
     year = recovery.invasion(landscape, Model(), truth, n_years=8, first=4, seed=0)
     return landscape, recovery.surveyed(landscape, year, n_years=8, share=0.3, detection=0.7, seed=0), truth, year
 

@@ -24,6 +24,8 @@ CHAINS = 4
 FIRST_ROUND = 6
 ROUND_GROWTH = 0.15
 WARM_UP_SHARE = 0.15
+# Until the chains agree this well they are still warming up, and half of the run is dropped.
+CHAINS_HAVE_MET = 1.1
 LEAST_ITERATIONS = 150
 MOST_ITERATIONS = 12_000
 HISTORIES_KEPT = 1000
@@ -70,6 +72,8 @@ def fit(
             result = run.result()
             if result.converged or run.iterations > most - FIRST_ROUND:
                 return result
+            if result.r_hat_max > CHAINS_HAVE_MET:
+                run.drop_warm_up(0.5)
             label = (
                 f"Fitting: R-hat {result.r_hat_max:.3f} (needs < {R_HAT_BELOW}), "
                 f"effective draws {result.ess_min:,.0f} (needs > {ESS_ABOVE})"
@@ -101,14 +105,16 @@ class Run:
         traces = run_jobs(partial(run_chain, self.target), jobs, workers=workers, label=label)
         self.states = [(trace.x[-1], trace.histories[iterations - 1]) for trace in traces]
         self.rounds.append(traces)
-        while (
-            len(self.rounds) > 1 and sum(self._lengths()[1:]) >= (1 - WARM_UP_SHARE) * self.iterations - 2 * FIRST_ROUND
-        ):
-            del self.rounds[0]
+        self.drop_warm_up(WARM_UP_SHARE)
         self.tuning = retune(self.target, self.start, self.tuning, self.rounds)
         # Only the latest round's means by year and site are of use, and they are large.
         for trace in traces:
             trace.occupancy = trace.log_hazard = 0.0
+
+    def drop_warm_up(self, share: float) -> None:
+        """Forget the rounds in about the first `share` of the run."""
+        while len(self.rounds) > 1 and sum(self._lengths()[1:]) >= (1 - share) * self.iterations - 2 * FIRST_ROUND:
+            del self.rounds[0]
 
     def _lengths(self) -> list[int]:
         return [len(traces[0].x) for traces in self.rounds]
