@@ -162,7 +162,7 @@ def test_the_plans_filled_in_are_next_years_data(demo, sites, tmp_path):
     clean.write_csv(home / "data/fly.csv")
     text = (home / "study.toml").read_text(encoding="utf-8")
     text = text.replace('"data/{results_sheet}"]', '"data/{results_sheet}", "data/beetle.csv"]')
-    text = text.replace("[steps.freedom]", '[steps.freedom]\nmore_surveys = ["data/fly.csv"]')
+    text = text.replace("\n[steps.freedom]", '\n[steps.freedom]\nmore_surveys = ["data/fly.csv"]')
     text = text.replace("year = 2026", "year = 2027").replace("start = 2024", "start = 2025")
     (home / "study.toml").write_text(text, encoding="utf-8")
     study = run_study(home / "study.toml", report=False)
