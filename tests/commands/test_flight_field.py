@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,8 +13,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from propagule import InputError, flight, report
+from propagule import InputError, flight, parallel, report
 from propagule.cli import main
+from propagule.commands.flight.prepare import Prepare, prepare
 from propagule.files import weather as weather_files
 from propagule.files import weather_blocks
 from propagule.flight.clocks import MINUTE, Zone
@@ -196,6 +198,21 @@ def test_sites_are_kept_apart_whatever_the_workers():
     found = prepared(file, "--workers", 2)
     assert_hours(found, pl.concat([one, other]))
     assert_frame_equal(prepared(file, "--workers", 1), found)
+
+
+def test_a_cluster_is_sent_the_sites_but_no_file_to_open():
+    class Cluster(parallel.Pool):
+        def starter(self, work):
+            start = super().starter(work)
+            return lambda job: sent.append(job) or start(job)
+
+    sent = []
+    write(pl.concat([SITES, SITES.with_columns(site=pl.lit("B"))]), "sites.csv")
+    files = [write(simulated().with_columns(site=pl.lit(name)), f"{name}.csv") for name in "AB"]
+    settings = Prepare(weather=files, sites="sites.csv")
+    with ThreadPoolExecutor(1) as executor, parallel.sent_to(Cluster(executor, 1)):
+        prepare(settings)
+    assert [job.name for job in sent] == ["A", "B"]
 
 
 def test_overlapping_downloads_count_once_and_a_clash_is_refused(tmp_path, unprepared):

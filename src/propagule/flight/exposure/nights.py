@@ -20,7 +20,7 @@ _Z_95 = 1.959964
 # The trapezium rule converges on normal integrals faster than Gauss-Hermite does when the integrand is a soft step.
 _SPELLS = np.arange(-4.5, 4.6, 0.5)
 _PROBIT_STEP = 0.02
-_EMPTY_SPELL = -8.0
+_EMPTY_SPELL = -5.0
 """A skewed effect is cut off here, where next to nothing flies."""
 
 
