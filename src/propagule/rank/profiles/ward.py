@@ -16,7 +16,7 @@ class _Clusters:
         self.sizes = np.ones(len(present))
         self.squares = present.sum(axis=1, dtype=float)
         self.species = [np.flatnonzero(row) for row in present]
-        self.counts = [np.ones(len(species)) for species in self.species]
+        self.counts: list[Floats] = [np.ones(len(species)) for species in self.species]
 
     def costs(self, one: int) -> Floats:
         """Half the squared height of merging with each other cluster: |b A - a B|^2 / (a b (a + b)).
@@ -33,7 +33,7 @@ class _Clusters:
 
     def join(self, gone: int, kept: int) -> None:
         self.species[kept], places = np.unique(np.r_[self.species[gone], self.species[kept]], return_inverse=True)
-        self.counts[kept] = counts = np.bincount(places, np.r_[self.counts[gone], self.counts[kept]])
+        self.counts[kept] = counts = np.bincount(places, np.r_[self.counts[gone], self.counts[kept]]).astype(float)
         self.species[gone], self.counts[gone] = np.empty(0, int), np.empty(0)
         self.squares[kept] = counts @ counts
         self.sizes[kept], self.sizes[gone] = self.sizes[kept] + self.sizes[gone], 0
