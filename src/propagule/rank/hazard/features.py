@@ -23,7 +23,7 @@ _MEMORIES = (3, 10, 40)
 def features(presence: Presence, now: float, targets: Ints, covariates: Covariates = NO_COVARIATES) -> Features:
     """The predictors of arrival in the regions whose rows are `targets`.
 
-    docs/rank.md defines each. An undated record counts as a very old one.
+    docs/rank-methods.md defines each. An undated record counts as a very old one.
     """
     known = _Known(presence, now, targets)
     parts = (
