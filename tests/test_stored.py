@@ -47,9 +47,9 @@ def test_a_set_of_flight_models_predicts_and_is_relearnt():
     chances = {model.count: model.predict(dusk).to_frame()["p_flight"][0] for model in flight.load_all("species")}
     assert chances == pytest.approx({"early": 0.333703, "late": 0.289192}, abs=1e-6)  # As printed at the time.
     earlier = pl.read_parquet("species/early/training.parquet")
-    earlier.with_columns(site=pl.lit("S2")).write_parquet("new.parquet")
+    earlier.head(240).with_columns(pl.col("hour_start").dt.offset_by("1y")).write_parquet("new.parquet")
     assert main(["flight", "update", "species/early", "new.parquet", "--out", "updated", "--no-report"]) == 0
-    assert flight.load("updated").hours == 960
+    assert flight.load("updated").hours == 480 + 240
 
 
 def test_a_ranking():
