@@ -1,5 +1,6 @@
 import pytest
 
+from propagule import InputError
 from propagule.web.catalogue import find_command, sequels, topics
 from propagule.web.forms import fields_of, place_faults
 from propagule.web.runs import Runs
@@ -48,3 +49,24 @@ def test_a_result_is_offered_to_the_commands_that_take_it(tmp_path):
     offered = {command.name: link for command, link in sequels(runs.begin("spread fit", {}), ["sites.csv"])}
     assert offered["spread forecast"] == "/commands/spread/forecast?fit=runs%2F2-spread-fit"
     assert not {"spread backtest", "flight prepare"} & set(offered)
+
+
+def test_a_wrong_name_is_a_fault_of_its_layer():
+    given = {"network": "net.dne", "target": "Risk", "layer": ["Rainfall=rain.tif"]}
+    (fault,) = place_faults('The network has no node "Rainfall".', find_command("riskmap apply").settings, given)
+    assert fault.field == "layer"
+
+
+def test_a_decimal_comma_is_explained_in_plain_words():
+    settings = find_command("monitor design").settings
+    with pytest.raises(InputError) as refused:
+        settings.parse(given := {"threshold": "1", "k": "1,5"})
+    (fault,) = place_faults(str(refused.value), settings, given)
+    assert fault.message == '“Clumping (k)” is "1,5": it should be a number, with a point for decimals, such as 0.5.'
+
+
+def test_degree_day_thresholds_are_offered_to_a_plan(tmp_path):
+    offered = sequels(Runs(tmp_path).begin("monitor degree-days", {}), ["days.csv", "thresholds.csv"])
+    assert "/commands/monitor/design?trajectory=runs%2F1-monitor-degree-days%2Fthresholds.csv" in [
+        link for _, link in offered
+    ]

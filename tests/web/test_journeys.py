@@ -242,7 +242,7 @@ def test_past_runs_are_listed_after_a_restart(page, server, serving, finish):
         later.close()
 
 
-def test_every_form_is_labelled_and_fits_a_phone(page):
+def test_every_form_starts_folded_is_labelled_and_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
     overflow = "document.documentElement.scrollWidth - innerWidth"
     unlabelled = """all => all.filter(each => !each.hidden && !each.labels.length && !each.ariaLabel).length"""
@@ -252,6 +252,7 @@ def test_every_form_is_labelled_and_fits_a_phone(page):
     for command in (command for topic in topics() for command in topic.commands):
         page.goto(form_address(command.name))
         expect(page.locator(".field").first).to_be_visible()
+        assert page.locator("details[open]").count() == 0, command.name
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         assert page.evaluate(overflow) <= 0, command.name
         assert page.locator("input, select").evaluate_all(unlabelled) == 0, command.name

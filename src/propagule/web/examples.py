@@ -27,7 +27,3 @@ def example_steps(name: str, workspace: Workspace) -> list[Step]:
     if not (steps := examples(folder, called=workspace.name(folder)).get(name)):
         raise InputError("There is no example for this question.")
     return [Step(*step) for step in steps]
-
-
-def is_example(step: Step) -> bool:
-    return any(file.startswith(f"{FOLDER}/") for file in step.files.values())

@@ -21,6 +21,9 @@ _PHRASES = {
     "Give a folder of them, or put commas between.": "Drop them together, or their folder.",
     "the --out folder": "the results",
     "Add it, or rename one.": "Match it by menu, under “How the table was read”, or add it.",
+    "Add them, or rename the columns.": "Match them by menu, under “How the table was read”, or add them.",
+    "a valid number, unable to parse string as a number": "a number, with a point for decimals, such as 0.5",
+    "a valid integer, unable to parse string as an integer": "a whole number, in digits alone",
 }
 _FLAG = re.compile(r"(?<![\w-])--(?:no-)?([a-z][a-z0-9-]*)")
 # PROJ opens the files that a coordinate system names.
@@ -31,6 +34,8 @@ _PROJ_FILE = re.compile(r"(?i)\b(init|nadgrids|geoidgrids|grids|file)\s*=\s*\S*[
 class Field:
     name: str
     label: str
+    flag: str
+    """As reports and the manual name it."""
     description: str
     kind: str
     """What one value is: file, choice, flag, date, number or text."""
@@ -83,6 +88,7 @@ def _field(settings: type[Settings], name: str, field: FieldInfo, group: str) ->
     return Field(
         name=name,
         label=label(settings, name),
+        flag=settings.flag(name),
         description=_in_form_words(description, settings),
         kind=kind,
         shape=shape,
@@ -173,6 +179,8 @@ def _by_value(line: str, fields: Mapping[str, Field], given: Mapping[str, Any]) 
     quoted, places = [], {}
     for name in fields.keys() & given.keys():
         texts = [text for text in leaves(given[name]) if isinstance(text, str)]
+        if fields[name].shape == "pairs":
+            quoted += [name for text in texts if f'"{text.partition("=")[0].strip()}"' in line]
         if fields[name].kind == "file":
             stems = [re.escape(Path(text.rpartition("=")[2]).stem) for text in texts]
             if stems and (found := re.search(rf"(?<![\w-])({'|'.join(stems)})(\.\w|/)", line)):

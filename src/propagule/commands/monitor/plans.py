@@ -72,7 +72,7 @@ class Design(TableSettings):
         None,
         title="Thresholds through the season",
         description="In place of --threshold, a table with the columns bout and threshold, and optionally date, low "
-        "and high. `monitor degree-days` writes one.",
+        "and high. `monitor degree-days` writes one, as thresholds.csv.",
     )
     taylor: Listed[float] = Field(
         (), title="Taylor's law", description="In place of --k, Taylor's law as a,b, with variance = a mean^b."

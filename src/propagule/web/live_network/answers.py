@@ -64,9 +64,9 @@ def _figures(network: Network, findings: Mapping[str, str], found: Overview) -> 
 
 def _chance(log_chance: float) -> str:
     chance = math.exp(min(log_chance, 0))
-    return (
-        percent(chance) if chance >= 0.001 else f"about 1 in {1 / chance:,.0f}" if chance > 1e-9 else "under 1 in 10⁹"
-    )
+    if chance >= 0.001:
+        return percent(chance)
+    return f"about 1 in {float(f'{1 / chance:.2g}'):,.0f}" if chance > 1e-9 else "under 1 in 10⁹"
 
 
 def _label(node: Node, state: str) -> str:

@@ -45,7 +45,7 @@ function ticks(field, _, value) {
   );
   const node = element("div", { class: "ticks" }, boxes.map((box) => element("label", {}, box, box.value)));
   const ticked = () => boxes.filter((box) => box.checked).map((box) => box.value);
-  return { node, read: () => (ticked().join() === field.default ? [] : ticked()) };
+  return { node, read: () => (ticked().sort().join() === asList(field.default).sort().join() ? [] : ticked()) };
 }
 
 /** Rows that can be added and removed: files, or names with their values. */
@@ -118,12 +118,13 @@ export function fieldBlock(field, value) {
   const words = field.description.split("`").map((part, index) => (index % 2 ? element("em", {}, part) : part));
   const hint = element("p", { class: "hint", id: `${id}-hint` }, words);
   const needed = field.required && element("span", { class: "needed", "aria-hidden": "true" }, "required");
+  const alias = field.flag.startsWith("--") && element("code", { class: "alias", title: "Its name in reports and the manual" }, field.flag);
   const columns = field.names_column && columnMenu(field, control.node);
   const error = element("div", { class: "error", id: `${id}-error` });
   const parts =
     field.kind === "flag"
-      ? [control.node, title, hint]
-      : [title, needed, hint, columns ? element("div", { class: "picker" }, control.node, columns) : control.node];
+      ? [control.node, title, alias, hint]
+      : [title, needed, alias, hint, columns ? element("div", { class: "picker" }, control.node, columns) : control.node];
   const node = element(several ? "fieldset" : "div", { class: "field", "data-field": field.name, ...(several && described) }, parts, error);
   return { field, node, error, columns, read: control.read };
 }

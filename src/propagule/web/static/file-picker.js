@@ -1,11 +1,11 @@
 // A place to drop files, with a menu of those that the workbench already has.
 
-import { api, element, onFiles, upload } from "./workbench.js";
+import { api, byId, element, onFiles, upload } from "./workbench.js";
 
 // Files that GIS programs keep beside the one that is opened.
 const COMPANION = /\.(dbf|shx|prj|cpg|sbn|sbx|qix|qmd|hdr|tfw|ovr|msk|aux|aux\.xml|shp\.xml|tif\.xml)$/i;
 const pickers = new Set();
-let groups = await api("/api/files");
+let groups = JSON.parse(byId("files").textContent);
 
 const split = (path) => [path.slice(0, Math.max(path.lastIndexOf("/"), 0)), path.slice(path.lastIndexOf("/") + 1)];
 

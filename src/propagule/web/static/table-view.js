@@ -26,7 +26,7 @@ function matchRow(slot, column, table, onMatch) {
   );
   menu.value = column.heading ?? "";
   menu.addEventListener("change", () => onMatch(column, menu.value));
-  const found = lacking ? `Needed: ${column.kind}` : column.found || (column.heading ? "" : `Optional: ${column.kind}`);
+  const found = lacking ? `Needed: ${column.kind}` : column.found || (column.heading ? "" : `Not matched (${column.kind})`);
   return element("tr", {}, element("th", { scope: "row" }, column.name), element("td", {}, menu), element("td", { class: "hint" }, found));
 }
 
