@@ -14,7 +14,7 @@ HOLDOUTS = {
         "minnesota_zebra_mussel",
         "detections",
         "--size area_ha --covariates ramps>0,log1p(highway_km),log(lakes_within_10) --year-column year_confirmed "
-        "--distance-offset-km 15 --start 2005 --until 2016 --to 2020",
+        "--suspected-column year_listed --distance-offset-km 15 --start 2005 --until 2016 --to 2020",
         {"floor": (0.950, 0.0105), "aim": (0.960, 0.0095)},
     ),
     "lanternfly": (

@@ -96,6 +96,13 @@ def test_the_shares_of_two_plans_do_not_add(run):
     assert summary["p_free"]["N"] == pytest.approx(1 / (1 + 0.4**2))
 
 
+def test_a_site_searched_again_counts_for_less_under_any_headings(run):
+    head = "Site ID,Zone,Year,Confidence share,Repeat worth,Detected\n"
+    sheets = {"a": head + "1,N,2025,50%,0.4,0\n2,N,2025,0.1,0.4,", "b": head + "1,N,2026,0.5,0.4,0\n2,N,2026,0.1,0.4,0"}
+    summary = run("a.csv --more-surveys b.csv --p-introduction 0 --out f", **sheets)
+    assert summary["p_free"]["N"] == pytest.approx(1 / (1 + 0.5 * (1 - 0.5 * 0.4 - 0.1)))
+
+
 @pytest.mark.parametrize(
     ("line", "table", "message"),
     [
@@ -112,6 +119,8 @@ def test_the_shares_of_two_plans_do_not_add(run):
         ("t.csv --p-introduction 0.1", SHEET + "1,N,2026,1,1,0.9,0.3,0,", "No visit has a result yet"),
         ("t.csv --p-introduction 0.1", SHEET + "1,N,2026,1,1,0.9,0.3,0,0\n" * 2, "row 3 repeats an earlier visit"),
         ("t.csv --p-introduction 0.1", SHEET + "1,N,2026,1,1,1,.7,0,0\n2,N,2026,1,1,1,.7,0,0", "more than 1"),
+        ("t.csv --p-introduction 0.1", "site_id,year,confidence_share,detected\n1,2026,.5,0", 'its column "zone"'),
+        ("t.csv --p-introduction 0.1", "zone,year,confidence_share,detected\nN,2026,.5,0", 'its "site_id"'),
         ("s.csv --more-surveys t.csv --p-introduction 0.1", SHEET + "1,N,2026,1,1,1,.7,0,0", 'no column "zone"'),
         ("s.csv --more-surveys t.csv --p-introduction 0.1", "year,confidence,found\n2026,0.5,", "t.csv, row 2: the"),
     ],

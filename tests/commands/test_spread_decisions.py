@@ -140,10 +140,29 @@ def test_earlier_surveys_give_the_chance_that_it_has_arrived(run):
 def test_sites_give_their_own_costs_and_access(run):
     run(f"{PLAN} --budget 2 --sensitivity 0.5 --out a --no-report")
     first, second = table("a/sites.csv")["site_id"]
-    own = f"Site ID;Visit cost;Accessible\n{first};1;no\n{second};2,5;yes\n"
+    own = f"Site ID;Visit cost;Accessible;Sensitivity\n{first};1;FALSE;50%\n{second};2,5;Y;0,5\n"
     summary = run(f"{PLAN} --budget 2 --sensitivity 0.5 --visit-cost 1 --sites own.csv --out b --no-report", own=own)
     assert set(table("b/sites.csv")["site_id"]).isdisjoint({first, second})
     assert "no visit_cost for 58 of the 60 sites" in " ".join(summary["cautions"])
+
+
+def test_in_the_models_own_table_only_a_column_that_looks_misnamed_is_queried(run):
+    table("sites.csv").with_columns(cost=2).write_csv("priced.csv")
+    line = f"{PLAN} --budget 2 --sensitivity 0.5 --zone-column district --sites"
+    assert "this used" not in " ".join(run(f"{line} sites.csv")["cautions"])
+    assert "From priced.csv, this used zone, and not cost." in run(f"{line} priced.csv")["cautions"]
+
+
+def test_a_flight_forecasts_own_error_lowers_the_expected_finds(run):
+    line = (
+        f"{PLAN} --budget 200 --unit-cost 1 --sensitivity 0.3 --sites sites.csv --zone-column district --flight flight"
+    )
+    path, found = Path("flight/summary.json"), []
+    for effect in (None, {"night_sd": 0.5, "spell_sd": 0.6, "model_sd": 0.1}):
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"night_effect": effect}), encoding="utf-8")
+        found.append(run(line))
+    assert ["takes it as exact" in " ".join(each["cautions"]) for each in found] == [True, False]
+    assert found[1]["expected_finds"] < 0.97 * found[0]["expected_finds"]
 
 
 def test_scenarios_from_a_spreadsheet(run):
@@ -200,19 +219,23 @@ SEARCH, COMPARE = f"{PLAN} --budget 9 --sensitivity 0.5", f"spread scenarios {FI
         (f"{SEARCH} --flight model", "", "holds the result of `flight fit`"),
         (f"{SEARCH} --flight flight", "", "neither sites nor zones"),
         (f"{SEARCH} --flight flight --sites t.csv", "site_id,weather_site\n001,Easst", 'Did you mean "East"'),
-        (f"{SEARCH} --sites t.csv", "site_id,zone\n1,a", 'row 2: site "1" is not among'),
-        (f"{SEARCH} --sites t.csv", "site_id,zone\n001,a\n001,b", 'row 3: site "001" is listed again'),
+        (f"{SEARCH} --sites t.csv", "site_id,zone\n1,a", 'row 2: site "1" is not among the sites. Did you mean "001"'),
+        (f"{SEARCH} --sites t.csv", "site_id,zone\n001,a\n001,b", 'rows 2 and 3: site_id "001" is repeated'),
         (f"{SEARCH} --sites t.csv", "site_id,zone\n001,a", "has no zone for the sites 000"),
         (f"{SEARCH} --sites t.csv", "site_id,visit_cost\n001,3", "or give --visit-cost"),
         (f"{SEARCH} --sites t.csv", "site_id,price\n001,3", "has none of the columns"),
         (f"{SEARCH} --zone-column district", "", "Give that table as --sites"),
         (f"spread scenarios {FIT} t.csv", ACTIONS + "a,removal,1,all,1,", "Give --loss"),
+        (f"{COMPARE} --sites t.csv", "site_id,zone\n001,North\n002,NORTH", "look like one"),
         (COMPARE, ACTIONS + "a,spray,1,all,1,", '"spray" is not known'),
         (COMPARE, ACTIONS + "a,removal,80,all,1,", "Write 80% as 0.8"),
         (COMPARE, ACTIONS + "a,removal,1,999,1,", 'row 2, column "where": "999" is no site or zone'),
         (COMPARE, ACTIONS + "a,traffic_cut,1,001,1,", "is no origin"),
         (COMPARE, ACTIONS + "a,removal,1,all,,", 'no cost for "a"'),
         ("spread scenarios sim t.csv --loss 1", ACTIONS + "a,removal,1,known,1,", "no site is known"),
+        ("spread stations fit --budget 3 --effectiveness 1", "", "--allow-unconverged"),
+        ("spread survey fit --budget 3", "", "--allow-unconverged"),
+        ("spread scenarios fit t.csv --loss 1", "", "--allow-unconverged"),
         (f"spread stations {FIT} --budget 3", "", "Give --effectiveness"),
         ("spread survey flight --budget 3", "", "spread fit"),
     ],

@@ -13,7 +13,7 @@ from tests.reference.spread_data import later_detections, zebra_mussel
 def test_300_lakes_chosen_in_2016_hold_most_later_detections(shared):
     landscape, records = zebra_mussel(shared)
     # Short chains: the order of the lakes settles long before the slowest parameter does.
-    ahead = outlook(spread.fit(landscape, records, effort=0.04), 2017)
+    ahead = outlook(spread.fit(landscape, records, effort=0.04), 2017, allow_unconverged=True)
     scored, detected = later_detections(shared, records, 2020)
     plan = monitor.surveillance_plan(**ahead._asdict(), accessible=scored, budget=300, sensitivity=0.8)
     assert (len(plan.sites), detected.sum()) == (300, 110)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from propagule import InputError, spread
 from propagule.spread.baselines import cases_between
+from propagule.spread.statements import backtest_cautions
 from tests.spread.simulated_invasion import LAST, START, UNTIL, landscape_of, records, region
 
 LANDSCAPE = landscape_of(*region())
@@ -68,6 +69,18 @@ def test_a_site_is_scored_on_its_first_surveyed_year_and_unsurveyed_sites_not_at
 def test_a_site_listed_without_a_year_is_not_scored():
     listed = pl.DataFrame({"site_id": ["000", "001", "002"], "year": [1, None, 3]})
     assert cases_between(LANDSCAPE, observed(detections=listed), 2, 3).sites[:2].tolist() == [2, 3]
+
+
+def test_a_doubt_that_arises_later_does_not_decide_what_is_scored():
+    listed = pl.DataFrame({"site_id": ["000", "001", "002"], "year": [1, None, None], "suspected": [None, 4, 3]})
+    assert cases_between(LANDSCAPE, observed(detections=listed), 2, 3).sites[:2].tolist() == [1, 3]
+
+
+def test_rows_without_any_year_are_named_as_possible_hindsight(test):
+    clean = next(site for site in LANDSCAPE.site_ids if site not in LIST["site_id"])
+    listed = pl.concat([LIST, pl.DataFrame({"site_id": [clean], "year": [None]}, LIST.schema)])
+    again = spread.backtest(test.fit, observed(detections=listed), draws=25)
+    assert ["--suspected-column" in " ".join(backtest_cautions(each)) for each in (test, again)] == [False, True]
 
 
 def test_later_surveys_do_not_make_an_old_list_say_that_nothing_was_found():

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from propagule.errors import InputError
 from propagule.files.earlier import read_summary
@@ -16,12 +17,26 @@ from propagule.text import listing
 PREDICTIONS = "predictions.csv"
 
 
-class _Summary(BaseModel):
-    answer: str
+class _NightEffect(BaseModel):
+    night_sd: float = Field(ge=0)
+    spell_sd: float = Field(ge=0)
+    model_sd: float = Field(ge=0)
+
+    @property
+    def weekly_sd(self) -> float:
+        """Of Phi^-1(p). Single nights average out over a week, but a spell and the model's own error do not."""
+        return math.hypot(self.spell_sd / math.hypot(1, self.night_sd), self.model_sd)
+
+
+class _Figures(BaseModel):
+    night_effect: _NightEffect | None = None
+
+
+class _Summary(_Figures):
+    species: dict[str, _Figures] = {}
 
 
 def _predictions(folder: Path, species: str | None, options: ReadOptions) -> pl.DataFrame:
-    read_summary(folder, "flight predict", _Summary)
     names = {f"{name}_{species}" if species else name: name for name in ("p_flight", "caution")}
     chance, caution = names
     columns = [
@@ -42,7 +57,8 @@ def _predictions(folder: Path, species: str | None, options: ReadOptions) -> pl.
 
 def read_flight_weeks(folder: Path, year: int, species: str | None, options: ReadOptions) -> tuple[Weeks, list[str]]:
     """The relative sensitivities, and cautions. An hour that lacks a value which other hours have is a gap."""
-    frame = _predictions(folder, species, options)
+    summary = read_summary(folder, "flight predict", _Summary)
+    frame, effect = _predictions(folder, species, options), summary.species.get(species or "", summary).night_effect
     cautions = frame["caution"].fill_null("")
     lacking = {
         text: {part.removesuffix(" missing") for part in text.split("; ") if part.endswith(" missing")}
@@ -56,8 +72,11 @@ def read_flight_weeks(folder: Path, year: int, species: str | None, options: Rea
         frame["p_flight"].set(gap, None).to_numpy(),
         year=year,
         extrapolated=cautions.str.contains("outside training").to_numpy(),
+        error_sd=effect.weekly_sd if effect else 0,
     )
     notes = []
+    if effect is None:
+        notes.append("The flight forecast gives no measure of its own error, so the plan takes it as exact.")
     if gap.any():
         notes.append(f"{gap.sum():,} of the {len(frame):,} rows of weather have gaps. Similar hours stand in.")
     if never:

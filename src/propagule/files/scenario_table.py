@@ -21,7 +21,7 @@ _ACTIONS = tuple(each.name for each in fields(Action))
 _COLUMNS = (
     Column("scenario", gaps=False),
     Column("action", gaps=False, states=_ACTIONS),
-    Column("effect", "number", gaps=False, minimum=0, percent=True),
+    Column("effect", "number", gaps=False, minimum=0, proportion=True),
     Column("where", gaps=False),
     Column("cost", "number", required=False, minimum=0),
     Column("yearly_cost", "number", required=False, minimum=0),
@@ -36,14 +36,12 @@ def read_scenarios(
     costs = [name for name in ("cost", "yearly_cost") if name in table.headings]
     if not costs:
         raise InputError(f'{table.source} has no column "cost" or "yearly_cost". Add one, with 0 for what is free.')
-    in_percent = table.cells[table.headings["effect"]].cast(pl.String).str.contains("[%％]")
-    frame = table.frame.with_columns(pl.col("effect") / (1 + 99 * in_percent.cast(pl.Int64)))
     sites = _places(landscape.site_ids, zones, known=np.flatnonzero(known).tolist())
     origins = _places(landscape.origin_ids, ())
     passing: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     names: dict[str, str] = {}
     spelled, faults = [], []
-    for index, row in enumerate(frame.iter_rows(named=True)):
+    for index, row in enumerate(table.frame.iter_rows(named=True)):
         places = origins if row["action"] == "traffic_cut" else sites
         name = names.setdefault(name_key(row["scenario"]).rstrip(".,;"), row["scenario"])
         spelled.append(name)
@@ -55,7 +53,7 @@ def read_scenarios(
         if row["effect"] > 1:
             faults.append(f"{table.where(index, 'effect')}: {row['effect']:g} is above 1. Write 80% as 0.8 or 80%.")
         passing[name].setdefault(row["action"], np.ones(len(places["all"][0])))[chosen] *= 1 - row["effect"]
-    frame = frame.with_columns(scenario=pl.Series(spelled))
+    frame = table.frame.with_columns(scenario=pl.Series(spelled))
     paid = {name: rows.select(costs) for (name,), rows in frame.group_by("scenario", maintain_order=True)}
     if unpriced := [f'"{name}"' for name, rows in paid.items() if not any(column.count() for column in rows)]:
         faults.append(f"{table.source} gives no cost for {listing(unpriced)}. Enter one, or 0 if it is free.")

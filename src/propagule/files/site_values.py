@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from propagule.arrays import Floats
-from propagule.errors import InputError, refuse
+from propagule.errors import InputError
+from propagule.files.spread_tables import POSITIONS, refuse_repeats, refuse_unknown
+from propagule.files.survey_results import yes_or_count
 from propagule.files.tables import Column, ReadOptions, read_table
-from propagule.text import listing
+from propagule.monitor.surveys.over_time import refuse_lookalikes
+from propagule.text import listing, name_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +71,12 @@ def read_site_values(
     key = Column("site_id", gaps=False, aliases=("site",))
     wanted = [Column(zone) if zone and each.name == "zone" else replace(each, required=False) for each in columns]
     table = read_table(path, [key, *wanted], options)
-    ids = table.frame["site_id"]
-    faults = {"is not among the model's sites": ~ids.is_in(site_ids), "is listed again": ~ids.is_first_distinct()}
-    refuse(
-        [
-            f'{table.where(index)}: site "{ids[index]}" {fault}. Correct the id, or delete the row.'
-            for fault, bad in faults.items()
-            for index in bad.arg_true()
-        ]
-    )
+    refuse_unknown(table, "site_id", site_ids)
+    refuse_repeats(table, ["site_id"])
     frame = table.frame.with_columns(zone=pl.col(zone)) if zone else table.frame
-    frame = frame.with_columns(
-        (words == "yes").cast(pl.Int64).fill_null(frame[name]).alias(name) for name, words in table.words.items()
-    )
+    if "zone" in frame.columns:
+        refuse_lookalikes(frame["zone"].drop_nulls().unique(maintain_order=True))
+    frame = frame.with_columns(yes_or_count(table, name) for name in table.words)
     frame = sites.join(frame, on="site_id", how="left", maintain_order="left")
     if not (used := [each.name for each in columns if each.name in frame.columns]):
         raise InputError(f"{table.source} has none of the columns {listing(each.name for each in columns)}. Add one.")
@@ -89,6 +86,19 @@ def read_site_values(
         if frame[name].dtype.is_float() and (gaps := frame[name].null_count())
     ]
     # A misnamed cost would otherwise pass unseen.
-    if table.unused:
-        notes.append(f"From {table.source}, this used {listing(used)}, and not {listing(table.unused, most=8)}.")
+    if doubtful := _misnamed(table.unused, [each.name for each in columns if each.name not in used]):
+        notes.append(f"From {table.source}, this used {listing(used)}, and not {listing(doubtful, most=8)}.")
     return SiteValues(table.source, frame, notes)
+
+
+def _misnamed(unused: Sequence[str], absent: Sequence[str]) -> list[str]:
+    """The columns that may be meant as absent ones. In the model's own table of sites, only those of like names."""
+    positions = {name_key(name) for column in POSITIONS for name in (column.name, *column.aliases)}
+    if positions.isdisjoint(map(name_key, unused)):
+        return [name for name in unused if absent and name_key(name) != "name"]
+    words = {word for name in absent for word in name.split("_")} - {"site"}
+    return [
+        name
+        for name in unused
+        if any(word in name_key(name) for word in words) or get_close_matches(name_key(name), absent, cutoff=0.75)
+    ]

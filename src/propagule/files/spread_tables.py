@@ -13,15 +13,15 @@ import polars as pl
 
 from propagule.arrays import Flags, Floats
 from propagule.errors import InputError, refuse
-from propagule.files.survey_results import FOUND, NOT_FOUND
+from propagule.files.survey_results import FOUND, NOT_FOUND, yes_or_count
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 from propagule.riskmap.nodata import undeclared_nodata
-from propagule.spread.landscape import MOST_ROUTES, Landscape
+from propagule.spread.landscape import MOST_ROUTES, MOST_SITES, Landscape
 from propagule.spread.observations import Observations
 from propagule.text import counted, listing, name_key
 
 PROJECTED, DEGREES = ("x_km", "y_km"), ("longitude", "latitude")
-_POSITIONS = (
+POSITIONS = (
     *(Column(name, "number", required=False) for name in PROJECTED),
     Column("longitude", "number", required=False, aliases=("lon", "long", "lng"), minimum=-180, maximum=360),
     Column("latitude", "number", required=False, aliases=("lat",), minimum=-90, maximum=90),
@@ -82,7 +82,7 @@ def _once(columns: Sequence[Column]) -> list[Column]:
     return list({name_key(column.name): column for column in reversed(columns)}.values())[::-1]
 
 
-def _refuse_repeats(table: Table, keys: Sequence[str]) -> None:
+def refuse_repeats(table: Table, keys: Sequence[str]) -> None:
     rows = table.frame.select(keys).with_columns(row=table.rows).group_by(keys, maintain_order=True).agg("row")
     refuse(
         [
@@ -95,9 +95,11 @@ def _refuse_repeats(table: Table, keys: Sequence[str]) -> None:
 
 
 def read_sites(path: Path, options: ReadOptions, *, size: str, size_offset: float, others: Sequence[Column]) -> Table:
-    columns = [_SITE, Column(size, "number", gaps=False), *others, *_POSITIONS, Column("name", required=False)]
+    columns = [_SITE, Column(size, "number", gaps=False), *others, *POSITIONS, Column("name", required=False)]
     sites = read_table(path, _once(columns), options)
-    _refuse_repeats(sites, ["site_id"])
+    if (count := len(sites.rows)) > MOST_SITES:
+        raise InputError(f"{sites.source} has {count:,} sites; the limit is {MOST_SITES:,}. Merge or narrow them.")
+    refuse_repeats(sites, ["site_id"])
     fault = "the size is zero or less, so nobody would visit. Correct it, or add to every size with --size-offset."
     refuse_rows(sites, numbers(sites, size) + size_offset <= 0, size, fault)
     return sites
@@ -105,8 +107,8 @@ def read_sites(path: Path, options: ReadOptions, *, size: str, size_offset: floa
 
 def read_origins(path: Path, options: ReadOptions, *, travellers: str | None) -> Table:
     counts = [Column(travellers, "number", gaps=False, minimum=0)] if travellers else []
-    origins = read_table(path, _once([_ORIGIN, *counts, *_POSITIONS]), options)
-    _refuse_repeats(origins, ["origin_id"])
+    origins = read_table(path, _once([_ORIGIN, *counts, *POSITIONS]), options)
+    refuse_repeats(origins, ["origin_id"])
     return origins
 
 
@@ -135,7 +137,7 @@ def shared_axes(tables: Sequence[Table]) -> tuple[str, str]:
     )
 
 
-def _refuse_unknown(table: Table, key: str, known: Sequence[str]) -> None:
+def refuse_unknown(table: Table, key: str, known: Sequence[str]) -> None:
     ids, kind = table.frame[key], key.removesuffix("_id")
     # Spreadsheets drop the zeros in front of an id in one file and not in the other.
     alike = {name_key(name).lstrip("0"): name for name in known}
@@ -153,8 +155,8 @@ def read_routes(path: Path, options: ReadOptions, value: str, ids: Mapping[str, 
         raise InputError(f"The sites and origins make {pairs:,} routes; the limit is {MOST_ROUTES:,}. Merge origins.")
     table = read_table(path, [_SITE, _ORIGIN, Column(value, "number", gaps=False, minimum=0)], options)
     for key, known in ids.items():
-        _refuse_unknown(table, key, known)
-    _refuse_repeats(table, list(ids))
+        refuse_unknown(table, key, known)
+    refuse_repeats(table, list(ids))
     values = np.full([len(known) for known in ids.values()], np.nan)
     at = (table.frame[key].cast(pl.Enum(known)).to_physical().to_numpy() for key, known in ids.items())
     values[tuple(at)] = numbers(table, value)
@@ -201,8 +203,7 @@ def _outcome(*, required: bool) -> Column:
 
 def _found(table: Table) -> pl.Series:
     """Whether each row has a find; null where it does not say."""
-    counts = table.frame["detected"] > 0
-    return counts.fill_null(table.words["detected"].is_in(FOUND)) if "detected" in table.words else counts
+    return yes_or_count(table, "detected") > 0
 
 
 def _read_list(
@@ -210,7 +211,7 @@ def _read_list(
 ) -> pl.DataFrame:
     columns = [_SITE, _year(year), *([_year(suspected)] if suspected else []), _outcome(required=False)]
     table = read_table(path, _once(columns), options)
-    _refuse_unknown(table, "site_id", landscape.site_ids)
+    refuse_unknown(table, "site_id", landscape.site_ids)
     if "detected" in table.frame.columns:
         fault = "this row has no find, but a list of detections holds only finds. Give the file as --surveys."
         refuse_rows(table, ~_found(table).fill_null(False).to_numpy(), "detected", fault)
@@ -221,9 +222,9 @@ def _read_list(
 def _read_surveys(path: Path, options: ReadOptions, landscape: Landscape, year: str, notes: list[str]) -> pl.DataFrame:
     # Beside a list with its own name for the year, surveys may keep the plain one.
     dated = _year(year, "year")
-    own = Column("detection", "number", required=False, minimum=0, maximum=1)
+    own = Column("detection", "number", required=False, minimum=0, maximum=1, proportion=True)
     table = read_table(path, _once([_SITE, dated, _outcome(required=True), own]), options)
-    _refuse_unknown(table, "site_id", landscape.site_ids)
+    refuse_unknown(table, "site_id", landscape.site_ids)
     found, years = _found(table), numbers(table, year)
     made = found.is_not_null().to_numpy()
     refuse_rows(table, made & np.isnan(years), year, "the year is missing. Enter it, or delete the row.")
@@ -233,5 +234,10 @@ def _read_surveys(path: Path, options: ReadOptions, landscape: Landscape, year: 
             f"({listing(table.rows[~made], most=5)}), taken as visits that were not made."
         )
     stated = numbers(table, "detection") if "detection" in table.frame.columns else np.full(len(years), np.nan)
+    if "detection" in table.frame.columns and (unstated := made & np.isnan(stated)).any():
+        notes.append(
+            f'{table.source}: "detection" is empty in {counted(int(unstated.sum()), "row")} '
+            f"({listing(table.rows[unstated], most=5)}), so the model's common chance of detection is used there."
+        )
     frame = pl.DataFrame({"site_id": table.frame["site_id"], "year": years, "detected": found, "detection": stated})
     return frame.filter(made)

@@ -11,6 +11,7 @@ import polars as pl
 from propagule.errors import InputError
 from propagule.files.tables import Column, ReadOptions, Table, read_table
 from propagule.monitor.surveys.over_time import WHOLE_AREA
+from propagule.text import name_key
 
 SENSITIVITY_NAMES = ("sensitivity", "efficacy", "efficacy_of_detection")
 FOUND, NOT_FOUND = ("yes", "y", "true", "present", "positive"), ("no", "n", "false", "absent", "negative")
@@ -32,11 +33,18 @@ _COLUMNS = (
     Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES, proportion=True),
     Column("design_prevalence", "number", required=False, proportion=True),
     Column("confidence", "number", required=False, proportion=True),
-    Column("confidence_share", "number", required=False, minimum=0, maximum=1),
+    Column("confidence_share", "number", required=False, minimum=0, maximum=1, proportion=True),
+    Column("repeat_worth", "number", required=False, minimum=0, maximum=1, proportion=True),
     Column("known_in_zone", "integer", required=False, minimum=0),
 )
 _VISIT = ("site_id", "week", "visit")
 """With the year, these tell a sheet's rows apart."""
+
+
+def yes_or_count(table: Table, name: str) -> pl.Series:
+    """A column of whole numbers whose states are `FOUND` and `NOT_FOUND`, with those as 1 and 0."""
+    counts = table.frame[name]
+    return counts.fill_null(table.words[name].is_in(FOUND).cast(pl.Int64)) if name in table.words else counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +85,16 @@ def read_survey_results(paths: Sequence[Path], options: ReadOptions) -> SurveyRe
 
 
 def _rows(table: Table, number: int) -> pl.DataFrame:
-    frame = table.frame
-    if (words := table.words.get("detections")) is not None:
-        frame = frame.with_columns(pl.col("detections").fill_null(words.is_in(FOUND).cast(pl.Int64)))
+    frame = table.frame.with_columns(detections=yes_or_count(table, "detections"))
     if "confidence_share" not in frame.columns:
         return frame
     # Shares add up only within one plan.
     frame = frame.with_columns(survey=pl.concat_str(pl.lit(f"{number} "), "^survey$", ignore_nulls=True))
-    if "site_id" not in table.cells.columns:
-        return frame
-    keys = table.cells.select(name for name in _VISIT if name in table.cells.columns)
-    return frame.with_columns(keys.select(visit=pl.concat_str(pl.all(), separator="\t")))
+    # These are not declared, since in other tables a site may be the zone.
+    cells = {name_key(column.name): column.cast(pl.String) for column in table.cells}
+    keys = pl.DataFrame({name: cells[name_key(name)] for name in _VISIT if name_key(name) in cells})
+    if "site_id" not in keys.columns or keys["site_id"].has_nulls():
+        raise InputError(f'{table.source} is the sheet of a plan, so every row needs its "site_id". Restore them.')
+    if name_key(table.headings["zone"]) == name_key("site_id"):
+        raise InputError(f'{table.source} is the sheet of a plan, so it needs its column "zone". Restore it.')
+    return frame.with_columns(keys.select("site_id", visit=pl.concat_str(pl.all(), separator="\t", ignore_nulls=True)))

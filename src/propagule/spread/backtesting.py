@@ -41,6 +41,8 @@ class Backtest(Result):
     """The number of detections at those sites in each simulated future."""
     vmapp: Vmapp
     baselines_from: int
+    undated: int
+    """Listed rows with no year at all. They may have been written after the fit's years."""
 
     @property
     def total_interval(self) -> tuple[int, int]:
@@ -149,4 +151,7 @@ def backtest(
     p = ahead.p_detected[-1, cases.sites]
     others, since = baselines(fit.landscape, observations, cases, start=start, until=until, to=to)
     test = vmapp(cases.found, p, seed=seed)
-    return Backtest(fit, to, cases.sites, cases.found, {MODEL: p, **others}, ahead.newly_detected[:, -1], test, since)
+    listed = observations.listed
+    undated = int((np.isnan(listed.year) & np.isnan(listed.suspected)).sum()) if listed else 0
+    chances, totals = {MODEL: p, **others}, ahead.newly_detected[:, -1]
+    return Backtest(fit, to, cases.sites, cases.found, chances, totals, test, since, undated)

@@ -31,7 +31,7 @@ class Cases:
 
 
 def cases_between(landscape: Landscape, observations: Observations, until: int, to: int) -> Cases:
-    """A list watches every site but those on it without a year. Of surveys, only a site's first year counts.
+    """A list watches every site but those in doubt by `to`. Of surveys, only a site's first year counts.
 
     Whether a site is visited again depends on what was found, so later visits would bias the scores.
     """
@@ -43,7 +43,8 @@ def cases_between(landscape: Landscape, observations: Observations, until: int, 
         known[site[listed.year <= until]] = True
         found[site[listed.year <= to]] = True
         watched[:] = observations.list_ends(to) > until
-        watched[np.setdiff1d(site, site[~np.isnan(listed.year)])] = False
+        in_doubt = np.isnan(listed.year) & ~(listed.suspected > to)
+        watched[np.setdiff1d(site[in_doubt], site[~np.isnan(listed.year)])] = False
         common += (years <= observations.list_ends(to)) & watched
     if surveyed := observations.surveyed:
         site, year, seen = landscape.index_of(surveyed.site_id), surveyed.year, surveyed.detected == 1

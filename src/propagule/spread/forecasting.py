@@ -13,15 +13,13 @@ from propagule.errors import InputError
 from propagule.parallel import Workers, stream_jobs
 from propagule.result import Result
 from propagule.spread.forward import simulate_years
-from propagule.spread.incursion import Incursion, Source
-from propagule.spread.posterior import ESS_ABOVE, R_HAT_BELOW, Fit
+from propagule.spread.incursion import Incursion, Source, check_converged, in_jobs
 from propagule.spread.records import MOST_YEARS
 
 if TYPE_CHECKING:
     import polars as pl
 
 MOST_SITE_YEARS = 10**7
-_DRAWS_A_JOB = 25
 
 
 class Looks(NamedTuple):
@@ -98,15 +96,6 @@ def count_quantile(counts: Ints, share: float | list[float]) -> Ints:
     return np.asarray(np.quantile(counts, share, axis=0, method="inverted_cdf"))
 
 
-def check_converged(source: Source, allowed: bool) -> None:
-    if isinstance(source, Fit) and not source.converged and not allowed:
-        raise InputError(
-            f"The fit has not converged: R-hat is {source.r_hat_max:.3f} (needs < {R_HAT_BELOW}) and there are "
-            f"{source.ess_min:,.0f} effective draws (needs > {ESS_ABOVE}), so its chances may be wrong. "
-            "Fit again with a larger --effort, or insist with --allow-unconverged."
-        )
-
-
 def check_horizon(until: int, to: int, sites: int) -> None:
     most = min(MOST_YEARS, MOST_SITE_YEARS // sites)
     if not until < to <= until + most:
@@ -139,10 +128,9 @@ def forecast(
     check_horizon(until, to, sites)
     if draws < 1:
         raise InputError(f"draws is {draws}. Give 1 or more.")
-    jobs = [range(first, min(first + _DRAWS_A_JOB, draws)) for first in range(0, draws, _DRAWS_A_JOB)]
     sums, counts = np.zeros((3, to - until + 1, sites)), []
     work = partial(_futures, source, to - until, looks, seed)
-    for more, counted in stream_jobs(work, jobs, workers=workers, label="Simulating futures"):
+    for more, counted in stream_jobs(work, in_jobs(range(draws)), workers=workers, label="Simulating futures"):
         sums += more
         counts.append(counted)
     arrived, free, found = sums

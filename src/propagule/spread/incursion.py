@@ -18,7 +18,7 @@ from propagule.result import Result
 from propagule.spread.dynamics import Dynamics
 from propagule.spread.landscape import Landscape
 from propagule.spread.model import MEANINGS, STEEPEST_POWER, Model
-from propagule.spread.posterior import Fit
+from propagule.spread.posterior import ESS_ABOVE, R_HAT_BELOW, Fit
 from propagule.spread.records import Records
 from propagule.spread.suitability import Suitability
 from propagule.text import suggestion
@@ -131,6 +131,7 @@ def simulate(
     suitability: Suitability | None = None,
     state_worth: Sequence[float] = (),
     draws: int = 1000,
+    allow_unconverged: bool = False,
     seed: int = 0,
     workers: Workers = None,
 ) -> Incursion:
@@ -162,8 +163,9 @@ def simulate(
         suitability.check_worth(state_worth)
     values = {name: _draw(name, span, rng, draws) for name, span in (DEFAULT_RANGES | ranges).items()}
     origins = {name: _origin("default", span) for name, span in DEFAULT_RANGES.items()}
-    jobs = [range(first, min(first + _DRAWS_A_JOB, draws)) for first in range(0, draws, _DRAWS_A_JOB)]
+    jobs = in_jobs(range(draws))
     if like is not None:
+        check_converged(like, allow_unconverged)
         borrowed = _columns(run_jobs(partial(_borrow, like), jobs, workers=workers, label="Reading the other pest"))
         values |= {name: column for name, column in borrowed.items() if name not in ranges}
         origins |= dict.fromkeys(borrowed, "another pest's fit")
@@ -280,3 +282,17 @@ def _calibrate(
 
 Source: TypeAlias = Fit | Incursion
 """Where spread goes on from."""
+
+
+def check_converged(source: Source, allowed: bool) -> None:
+    if isinstance(source, Fit) and not source.converged and not allowed:
+        raise InputError(
+            f"The fit has not converged: R-hat is {source.r_hat_max:.3f} (needs < {R_HAT_BELOW}) and there are "
+            f"{source.ess_min:,.0f} effective draws (needs > {ESS_ABOVE}), so its chances may be wrong. "
+            "Fit again with a larger --effort, or insist with --allow-unconverged."
+        )
+
+
+def in_jobs(draws: range) -> list[range]:
+    """The draws in batches that do not depend on the number of workers."""
+    return [draws[first : first + _DRAWS_A_JOB] for first in range(0, len(draws), _DRAWS_A_JOB)]

@@ -123,5 +123,10 @@ def backtest_cautions(test: Backtest) -> list[str]:
         cautions.append(
             f"With finds at {finds:,} of {len(test.found):,} sites, these scores are too rough to rank methods."
         )
+    if test.undated:
+        cautions.append(
+            f"The fit was told that the sites of {counted(test.undated, 'undated row')} are in doubt, which may not "
+            f"have been known in {test.fit.records.until}. Give the year of each doubt with --suspected-column."
+        )
     # The later records were left out of the fit on purpose.
     return [*cautions, *(note for note in test.fit.notes if not note.startswith("Records after"))]

@@ -41,6 +41,14 @@ def test_most_value_agrees_with_an_integer_programme(seed):
     assert total(value, most_value(cost, value, 400)[0]) == pytest.approx(-best.fun, abs=1e-6)  # The solver's own.
 
 
+def test_rounding_at_the_last_site_never_breaks_the_budget():
+    units = np.arange(11)
+    cost = np.tile((100.0 + 25 * units) * (units > 0), (300, 1))
+    for seed in range(100):
+        value = np.random.default_rng(seed).beta(0.5, 2, (300, 1)) * 0.9 * (1 - 0.6**units)
+        assert total(cost, most_value(cost, value, 12_000)[0]) <= 12_000
+
+
 def test_thousands_of_equal_sites_use_the_whole_budget():
     cost, value = np.tile([0, 0.1], (5000, 1)), np.tile([0, 0.3], (5000, 1))
     rungs, bound = most_value(cost, value, 300.3)
@@ -58,7 +66,7 @@ def test_zone_cover_comes_close_to_the_best_of_all_choices():
         every = np.array(list(itertools.product(range(3), repeat=6)))
         miss = 1 - invaded * chance[np.arange(6), every][:, None, :]
         found = sum((1 - miss[:, :, zone == each].prod(axis=2)).mean(axis=1) for each in range(2))
-        cover = ZoneCover(invaded, invaded.mean(axis=0), zone, cost, chance)
+        cover = ZoneCover(invaded, invaded.mean(axis=0), invaded.mean(axis=0), zone, cost, chance)
         rungs = most_zones(cover, cost, invaded.mean(axis=0)[:, None] * chance, budget)
         assert total(cost, rungs) <= budget
         assert cover.value(rungs) == pytest.approx(found[(every == rungs).all(axis=1)][0])

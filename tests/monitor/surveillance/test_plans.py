@@ -177,3 +177,27 @@ def test_a_freedom_plan_does_not_chase_the_luck_of_few_draws():
     draws = random.choice(2000, (1000, 1), p=p) == np.arange(2000)
     plan = monitor.surveillance_plan(draws, p_invaded=p, budget=100, sensitivity=0.7, aim="freedom")
     assert p[plan.sites].sum() > 0.99 * p[:100].sum()
+
+
+def test_a_freedom_plan_among_many_entry_sites_does_not_chase_their_followers():
+    """Entry is at one of 2,000 sites. Half of the invasions stop there, and half reach the next 6 in a ring."""
+    random = np.random.default_rng(0)
+    entry = random.lognormal(size=2000)
+    entry /= entry.sum()
+    step = (np.arange(2000) - random.choice(2000, (5000, 1), p=entry)) % 2000
+    draws = step <= 6 * random.integers(2, size=(5000, 1))
+    chances = entry + (draws & (step > 0))[:500].mean(axis=0)
+    given = {"p_invaded": chances, "budget": 200, "sensitivity": 0.7, "aim": "freedom"}
+    plain, told = (monitor.surveillance_plan(draws[:1000], p_entry=each, **given).sites for each in (None, entry))
+    assert (1 - 0.3 ** draws[1000:, told].sum(axis=1)).mean() > 1.03 * (
+        1 - 0.3 ** draws[1000:, plain].sum(axis=1)
+    ).mean()
+
+
+def test_a_repeat_is_worth_what_the_first_search_left_within_its_reach():
+    """The pest is at the searched site or another. After a miss it is at the first with chance 0.2 / 1.2."""
+    draws, given = np.tile([[True, False], [False, True]], (2000, 1)), {"budget": 1, "sensitivity": 0.8}
+    assert monitor.surveillance_plan(draws, **given).repeat_worth == pytest.approx(
+        [1 / 3], rel=0.002
+    )  # The extra miss.
+    assert monitor.surveillance_plan(draws, invaded_next=draws | True, **given).repeat_worth == [1]

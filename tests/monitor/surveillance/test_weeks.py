@@ -2,6 +2,7 @@ import datetime
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from propagule import InputError, monitor
 
@@ -66,3 +67,10 @@ def test_each_year_of_weather_is_a_season_even_across_the_new_year():
 def test_bad_input(chances, message):
     with pytest.raises(InputError, match=message):
         weeks_of(a=chances)
+
+
+def test_the_flight_models_error_widens_the_seasons_and_keeps_their_mean():
+    weeks = monitor.flight_weeks(["a"] * len(HOURS), HOURS, 0.1 * DUSK, year=2026, error_sd=0.2)
+    shifted = norm.cdf(norm.ppf(0.1) + 0.2 * np.random.default_rng(0).normal(size=10_000))
+    assert weeks.relative.mean(axis=0) == pytest.approx(1)
+    assert np.log(weeks.relative).std(axis=0) == pytest.approx(np.log(shifted).std(), rel=0.03)  # First order.

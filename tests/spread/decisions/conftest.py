@@ -20,7 +20,8 @@ def make_fit():
             travellers=[4, 3, 2, 1],
             distance_offset_km=5,
         )
-        values = {"c": 1, "d": 1.5, "e": 0.8, "g": -9, "b0": -3, "s": 10, "u": 2, "kappa": 5, "v": 0.3} | given
+        values = {"c": 1, "d": 1.5, "e": 0.8, "g": -9, "b0": -3, "s": 10, "u": 2, "kappa": 5, "v": 0.3}
+        values |= {"detection": 0.8, "n_invaded": 3} | given
         chains = {name: np.full((1, draws), value) for name, value in (values | {"log_q_ref": -3.5}).items()}
         histories = np.full((draws, sites), 2, np.int16)
         histories[:, :2], histories[:, 2:5] = 0, np.where(random.random((draws, 3)) < unseen, 1, 2)

@@ -1,4 +1,6 @@
 import itertools
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from scipy.stats import spearmanr
 from propagule import InputError
 from propagule.spread import Action, simulate, simulate_years
 from propagule.spread.decisions import Scenario, compare_scenarios, outlook, place_stations, survey_priorities
+from propagule.spread.posterior import Diagnostic
 
 
 def traffic_matrix(fit):
@@ -126,11 +129,11 @@ def test_onward_loss_is_exact_while_spread_is_slow(make_fit, c):
     assert result.p_undetected == pytest.approx(~invaded * -np.expm1(-dynamics.hazard(invaded * 1.0)))
 
 
-def test_onward_loss_stays_in_bounds_and_in_order_when_spread_is_fast(make_fit):
+def test_onward_loss_holds_when_spread_is_fast(make_fit):
     """Against containing each site in paired futures. Close pairs here have hazards far above 1."""
     landscape = make_fit(25).landscape
     incursion = simulate(landscape, landscape.size, year=2025, ranges={"new_sites": (1, 2)}, draws=60, workers=1)
-    result = survey_priorities(incursion, budget=1, years=5, discount_rate=0, draws=60, workers=1)
+    result = survey_priorities(incursion, budget=1, years=5, discount_rate=0, draws=300, workers=1)
     saved = np.zeros(25)
     for draw in range(60):
         dynamics = incursion.dynamics(draw)
@@ -142,8 +145,42 @@ def test_onward_loss_stays_in_bounds_and_in_order_when_spread_is_fast(make_fit):
             )
             saved[site] += (held - free).sum() / 60
     assert spearmanr(saved, result.onward_loss).statistic > 0.9
-    assert (result.onward_loss / saved).min() > 0.3
-    assert (result.onward_loss / saved).max() < 1.3
+    # Sixty futures pin the total to about 10%, and one site to about 25%.
+    assert result.p_undetected @ result.onward_loss == pytest.approx(result.p_undetected @ saved, rel=0.2)
+    assert result.onward_loss == pytest.approx(saved, rel=0.5)
+
+
+def test_onward_loss_never_passes_all_that_there_is_to_lose(make_fit):
+    landscape = make_fit(25).landscape
+    quiet = np.arange(25) == landscape.size.argmin()
+    incursion = simulate(landscape, quiet, year=2025, ranges={"new_sites": (0.1, 0.3)}, draws=40, workers=1)
+    result = survey_priorities(incursion, budget=1, discount_rate=0, draws=80, workers=1)
+    assert result.knock_on > 2
+    assert result.onward_loss.max() < 24 * 9
+
+
+def test_a_survey_has_the_forecasts_chances_even_where_no_draw_enters(make_fit):
+    landscape = make_fit(400).landscape
+    incursion = simulate(landscape, landscape.size, year=2025, ranges={"new_sites": (1e-3, 1e-3)}, draws=40, workers=1)
+    result = survey_priorities(incursion, budget=1, years=2, draws=40, workers=1)
+    assert result.p_undetected == pytest.approx(incursion.p_invaded, abs=1e-3)  # The year's spread.
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        partial(compare_scenarios, scenarios=[Scenario("a")], loss=1),
+        partial(place_stations, budget=2, effectiveness=0.5),
+        partial(survey_priorities, budget=2, years=2),
+        partial(outlook, year=2021),
+        lambda fit, **more: simulate(fit.landscape, fit.landscape.size, year=2025, like=fit, **more),
+    ],
+)
+def test_an_unconverged_fit_decides_nothing_unless_the_user_insists(make_fit, call):
+    fit = replace(make_fit(), diagnostics={"c": Diagnostic(1.2, 30, 30)})
+    with pytest.raises(InputError, match="has not converged"):
+        call(fit, draws=40)
+    call(fit, draws=40, allow_unconverged=True)
 
 
 def test_surveys_go_by_value_for_cost_and_skip_known_sites(make_fit):
@@ -162,6 +199,7 @@ def test_an_outlook_holds_unseen_and_new_invasions(make_fit):
     assert (now.invaded == (fit.histories < 2).repeat(2, axis=0)).all()
     assert now.p_invaded == pytest.approx((fit.histories[:20] < 2).mean(axis=0))
     assert later.p_invaded == pytest.approx(later.invaded[:1000].mean(axis=0), abs=0.05)  # Three standard errors.
+    assert (outlook(fit, 2021, draws=80).invaded == now.invaded_next).all()
     assert later.p_invaded.sum() > now.p_invaded.sum() + 1
 
 

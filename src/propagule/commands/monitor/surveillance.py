@@ -9,7 +9,7 @@ from pydantic import Field
 
 from propagule.commands.base import Command, Output
 from propagule.commands.monitor.surveys import Share
-from propagule.commands.spread.decisions import Deciding, ZoneColumn, named
+from propagule.commands.spread.decisions import RUN, Deciding, ZoneColumn, named, share_column
 from propagule.commands.spread.saved import Folder
 from propagule.errors import InputError, refuse
 from propagule.files.columns import Column
@@ -24,9 +24,9 @@ _COLUMNS = (
     Column("zone"),
     Column("visit_cost", "number", minimum=0),
     Column("unit_cost", "number", minimum=0),
-    Column("sensitivity", "number", minimum=0, maximum=1),
+    share_column("sensitivity"),
     Column("weather_site"),
-    Column("accessible", "integer", minimum=0, maximum=1, states=("no", "yes")),
+    Column("accessible", "integer", minimum=0, maximum=1, states=("yes", "y", "true", "no", "n", "false")),
 )
 _UNITS, _VISITS = 10, 4
 
@@ -186,7 +186,7 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
     p_present, origin, earlier = _presence(settings, year, bool(source.records.detected.any()))
     effort, zones, (timing, notes) = _effort(settings, values), values.zones(), _timing(settings, year, values)
     plan = surveillance_plan(
-        **outlook(source, year, **settings.model_dump(include={"draws", "seed", "workers"}))._asdict(),
+        **outlook(source, year, **settings.model_dump(include=RUN))._asdict(),
         site_ids=source.landscape.site_ids,
         sizes=source.landscape.size,
         zones=zones,
@@ -208,9 +208,12 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
         from propagule.report.page import Chart
         from propagule.report.spread.decisions import chosen_map, site_namer
 
-        where = chosen_map(source.landscape, plan.sites, plan.known, "To search", places)
+        where = chosen_map(source.landscape, plan.sites, plan.known, "To search", places, plan.p_invaded)
         return surveillance_report(
-            plan, year, [Chart(where, "The sites to search.")], site_namer(source.landscape, places)
+            plan,
+            year,
+            [Chart(where, f"The sites to search, and the chance that each is invaded in {year}.")],
+            site_namer(source.landscape, places),
         )
 
     return Output(

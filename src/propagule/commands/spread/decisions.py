@@ -122,8 +122,12 @@ class RankSurveys(Deciding):
     draws: int = Field(500, ge=40, le=100_000, title="Simulations", description="Futures to simulate.")
 
 
-_RUN = {"draws", "seed", "workers"}
+RUN = {"draws", "allow_unconverged", "seed", "workers"}
 _HORIZON = {"years", "discount_rate"}
+
+
+def share_column(name: str) -> Column:
+    return Column(name, "number", minimum=0, maximum=1, proportion=True)
 
 
 def named(table: pl.DataFrame, source: Source, places: Places) -> pl.DataFrame:
@@ -143,7 +147,7 @@ def compare(settings: CompareScenarios) -> Output:
         settings.scenarios, source.landscape, source.records.detected, values.labels("zone"), settings.reading
     )
     loss = values.numbers("loss", settings.loss, "--loss")
-    result = compare_scenarios(source, scenarios, loss=loss, **settings.model_dump(include=_RUN | _HORIZON))
+    result = compare_scenarios(source, scenarios, loss=loss, **settings.model_dump(include=RUN | _HORIZON))
     table = result.to_frame()
 
     def report() -> Report:
@@ -168,14 +172,14 @@ def compare(settings: CompareScenarios) -> Output:
 def stations(settings: PlaceStations) -> Output:
     from propagule.spread.decisions import place_stations
 
-    columns = [Column("station_cost", "number", minimum=0), Column("effectiveness", "number", minimum=0, maximum=1)]
+    columns = [Column("station_cost", "number", minimum=0), share_column("effectiveness")]
     (source, places, files), values, cautions = settings.opened([*columns, _LOSS])
     result = place_stations(
         source,
         effectiveness=values.numbers("effectiveness", settings.effectiveness, "--effectiveness"),
         cost=values.numbers("station_cost", settings.cost, "--cost", otherwise=1),
         loss=values.numbers("loss", settings.loss, "--loss", otherwise=1),
-        **settings.model_dump(include=_RUN | {"budget", "aim"}),
+        **settings.model_dump(include=RUN | {"budget", "aim"}),
     )
     comparison = result.comparison()
 
@@ -201,14 +205,14 @@ def stations(settings: PlaceStations) -> Output:
 def survey(settings: RankSurveys) -> Output:
     from propagule.spread.decisions import survey_priorities
 
-    columns = [Column("survey_cost", "number", minimum=0), Column("detection", "number", minimum=0, maximum=1)]
+    columns = [Column("survey_cost", "number", minimum=0), share_column("detection")]
     (source, places, files), values, cautions = settings.opened([*columns, _LOSS])
     result = survey_priorities(
         source,
         detection=values.numbers("detection", settings.detection, "--detection"),
         cost=values.numbers("survey_cost", settings.cost, "--cost", otherwise=1),
         loss=values.numbers("loss", settings.loss, "--loss", otherwise=1),
-        **settings.model_dump(include=_RUN | _HORIZON | {"budget"}),
+        **settings.model_dump(include=RUN | _HORIZON | {"budget"}),
     )
 
     def report() -> Report:

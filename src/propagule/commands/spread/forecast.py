@@ -114,7 +114,7 @@ def simulate(settings: Simulate) -> Output:
     ground.notes.extend(f"About the other pest: {caution}" for caution in (source_cautions(like) if like else ()))
     if ground.suitability and (gaps := int(ground.suitability.gaps.sum())):
         ground.notes.append(f"Sites where the map has no value, taken as average sites: {gaps:,}.")
-    run = settings.model_dump(include={"draws", "seed", "workers"})
+    run = settings.model_dump(include={"draws", "allow_unconverged", "seed", "workers"})
     incursion = spread.simulate(
         ground.landscape,
         _entry(settings, ground),

@@ -29,7 +29,7 @@ Insist = Annotated[
 
 def open_source(folder: Path, *, allow_unconverged: bool) -> Saved:
     """A fit or an assumed invasion. Show its `statements.source_cautions` with whatever comes of it."""
-    from propagule.spread.forecasting import check_converged
+    from propagule.spread.incursion import check_converged
     from propagule.spread.storage import open_saved
 
     saved = open_saved(folder)

@@ -13,6 +13,11 @@ _MOST_STATES = 2000
 _MOST_DOUBTFUL = 400
 _PRIOR_DRAWS = 10
 """A site invaded in fewer draws than this is judged mostly by its zone, or a plan would chase their luck."""
+_FOLLOWER = 0.25
+"""What a site that falls after the entry site counts for beside it, until its own draws say more.
+
+The same invasion can be found at its other sites, and the chances of followers are the noisier.
+"""
 
 
 def most_value(cost: Floats, value: Floats, budget: float) -> tuple[Ints, float]:
@@ -48,7 +53,8 @@ def _price(cost: Floats, value: Floats, budget: float) -> float:
             low = price
             if not (keen := worth > low).all():
                 cost, value, worth = cost[keen], value[keen], worth[keen]
-    return high
+    # At the price itself, rounding could tip a site that was dropped above into asking for money.
+    return high * ROUNDING
 
 
 def _fill(cost: Floats, value: Floats, rungs: Ints, budget: float) -> Ints:
@@ -103,7 +109,10 @@ class ZoneCover:
     Sites that fall together repeat each other's evidence, so a site is worth only what the others would miss.
     """
 
-    def __init__(self, invaded: Flags, p_invaded: Floats, zone: Ints, cost: Floats, chance: Floats) -> None:
+    def __init__(
+        self, invaded: Flags, p_invaded: Floats, p_entry: Floats, zone: Ints, cost: Floats, chance: Floats
+    ) -> None:
+        self._lead = _FOLLOWER + (1 - _FOLLOWER) * ratio(p_entry, p_invaded, undefined=1).clip(max=1)
         self._draws = [np.flatnonzero(column) for column in invaded.T]
         self._zone = np.unique(zone, return_inverse=True)[1]
         self._invaded = np.zeros((self._zone.max(initial=0) + 1, len(invaded)))
@@ -138,7 +147,7 @@ class ZoneCover:
             steps = (1 - miss[now + 1 : top] / miss[now]) / (cost[now + 1 : top] - cost[now])
             zone, draws = self._zone[site], self._draws[site]
             own, usual = missed[zone, draws].sum(), miss[now] * zone_missed[zone] / zone_draws[zone]
-            uncovered = (own + _PRIOR_DRAWS * usual) / (len(draws) + _PRIOR_DRAWS)
+            uncovered = (own + _PRIOR_DRAWS * self._lead[site] * usual) / (len(draws) + _PRIOR_DRAWS)
             if (worth := steps.max() * self._p_invaded[site] * uncovered) <= 0:
                 continue
             if not queue or -worth <= queue[0][0]:

@@ -134,6 +134,20 @@ class Assessment:
             shares[draw % len(shares), places] += -np.expm1(total) * ratio(np.log1p(-chance), total, undefined=0)
         return np.asarray(shares / (self.draws.zone_invaded.sum(axis=1)[zone] + 1))
 
+    def repeat_worth(self, invaded_next: Flags) -> Floats:
+        """For each zone: the confidence of the same search a year after it missed, as a share of its first, up to 1.
+
+        What a search misses tends to lie where it does not look, unless it has spread since. `invaded_next` is draws
+        by searched sites.
+        """
+        zone, log_again = self.draws.zone[self.search.sites], np.zeros(self.draws.zone_invaded.shape)
+        log_miss = np.log1p(-self.search.chance.mean(axis=0))
+        for draw, sites in enumerate(invaded_next):
+            log_again[:, draw] = np.bincount(zone[sites], log_miss[sites], self.draws.zones)
+        missed = self.draws.zone_invaded * np.exp(self._by_draw[1])
+        again = (missed * -np.expm1(log_again)).sum(axis=1) / (missed.sum(axis=1) + 1)
+        return np.nan_to_num(ratio(again, self.confidence.value[:-1], undefined=0)).clip(max=1)
+
 
 def _share(wins: Floats, losses: Floats, batches: Ints) -> Bounded:
     """Each row's wins as a share of both, counting one more loss than was drawn so that few draws prove little.

@@ -52,6 +52,8 @@ class SurveillancePlan(Result):
     weeks: Weeks | None
     own: Strategy
     rivals: Mapping[str, Strategy]
+    repeat_worth: Floats
+    """For each zone: what the same visits would be worth a year after they found nothing, as a share."""
     budget: float
     aim: Aim
     shortfall: float | None
@@ -164,6 +166,7 @@ class SurveillancePlan(Result):
         detection = np.minimum(further, effort.found(effects).mean(axis=0))
         part = ratio(effects, effects.sum(axis=2, keepdims=True), undefined=0)
         made = np.nonzero(units)
+        zone = self.zone[self.sites[made[0]]]
         timing = {"visit": pl.Series(made[1] + 1)}
         if self.weeks:
             starts = pl.Series(self.weeks.starts)[week[made]]
@@ -172,7 +175,8 @@ class SurveillancePlan(Result):
             "units": units[made],
             "detection": detection[made],
             "confidence_share": np.einsum("ks,ksv->sv", self.own.assessment.confidence_shares(), part)[made],
-            "known_in_zone": self.known_in_zone[self.zone[self.sites[made[0]]]],
+            "repeat_worth": self.repeat_worth[zone],
+            "known_in_zone": self.known_in_zone[zone],
         }
         table = pl.DataFrame({**self._labels(self.sites[made[0]]), **timing, **columns})
         return table.sort("zone", "site_id", "week_start" if self.weeks else "visit")
@@ -181,7 +185,7 @@ class SurveillancePlan(Result):
         """The visits, with an empty column `detected` to fill in. `freedom` and a spread fit both read it."""
         import polars as pl
 
-        rounded_down = (pl.col("detection", "confidence_share") * 1e8).floor() / 1e8
+        rounded_down = (pl.col("detection", "confidence_share", "repeat_worth") * 1e8).floor() / 1e8
         return self.visits.with_columns(rounded_down).select(
             "site_id",
             "zone",

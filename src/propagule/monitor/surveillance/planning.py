@@ -45,6 +45,8 @@ def surveillance_plan(
     detectable: float = 1.0,
     p_present: float = 1.0,
     p_invaded: ArrayLike | None = None,
+    p_entry: ArrayLike | None = None,
+    invaded_next: ArrayLike | None = None,
     seed: int = 0,
 ) -> SurveillancePlan:
     """Choose the sites, weeks and numbers of units that make the most of a budget.
@@ -77,6 +79,10 @@ def surveillance_plan(
         The chance that the pest has arrived at all, if the draws take that as given.
     p_invaded
         Each site's chance, to choose by, if a less noisy one is at hand. It must not use the second half of the draws.
+    p_entry
+        The part of that chance which is the pest's entering there. It steadies a plan for freedom among many sites.
+    invaded_next
+        The same draws a year later, to tell what a repeat of the plan would add. By default the pest stays put.
 
     Examples
     --------
@@ -88,6 +94,9 @@ def surveillance_plan(
     ids = tuple(map(str, range(1, draws.shape[1] + 1) if site_ids is None else site_ids))
     if len(set(ids)) != len(ids) or len(ids) != draws.shape[1]:
         raise InputError(f"The draws have {draws.shape[1]:,} sites. Give that many different ids.")
+    later = draws if invaded_next is None else _checked_draws(invaded_next)
+    if later.shape != draws.shape:
+        raise InputError("Give invaded_next for the same draws and sites as the invasion.")
     if aim not in ("finds", "freedom"):
         raise InputError(f'The aim is "{aim}". Choose finds or freedom.')
     check_proportion("The chance that the pest is present", p_present, one=True)
@@ -99,7 +108,8 @@ def surveillance_plan(
     choosing, judging = np.split(draws & ~is_known, [len(draws) // 2])
 
     chances = choosing.mean(axis=0) if p_invaded is None else per_site("chance of invasion", p_invaded, ids, most=1)
-    units, shortfall = _choose(choosing, chances, open_sites, zone, effort, budget, aim)
+    entry = chances if p_entry is None else per_site("chance of entry", p_entry, ids, most=1)
+    units, shortfall = _choose(choosing, (chances, entry), open_sites, zone, effort, budget, aim)
     searches = {EQUAL: _equal_effort(open_sites, effort, budget)}
     if sizes is not None:
         largest = open_sites[np.argsort(-per_site("size", sizes, ids)[open_sites], kind="stable")]
@@ -110,7 +120,9 @@ def surveillance_plan(
         for search, visited, cost in (_searched(units, effort), *searches.values())
     )
     rivals = dict(zip(searches, others, strict=True))
-    return SurveillancePlan(ids, names, is_known, units, effort, weeks, own, rivals, budget, aim, shortfall, seed)
+    repeat = own.assessment.repeat_worth(later[len(choosing) :, own.assessment.search.sites])
+    made = units, effort, weeks, own, rivals, repeat
+    return SurveillancePlan(ids, names, is_known, *made, budget, aim, shortfall, seed)
 
 
 def _checked_draws(invaded: ArrayLike) -> Flags:
@@ -176,9 +188,10 @@ def _zones(zones: Sequence[str] | None, shape: tuple[int, ...]) -> tuple[tuple[s
 
 
 def _choose(
-    draws: Flags, p_invaded: Floats, open_sites: Ints, zone: Ints, effort: Effort, budget: float, aim: Aim
+    draws: Flags, chances: tuple[Floats, Floats], open_sites: Ints, zone: Ints, effort: Effort, budget: float, aim: Aim
 ) -> tuple[Ints, float | None]:
     """Units by site and, when the aim is finds, the most by which any plan could beat these, as a share."""
+    p_invaded, p_entry = chances
     sites = open_sites[p_invaded[open_sites] > 0]
     cost, chance = effort.ladders(sites)
     value = p_invaded[sites, None] * chance
@@ -192,9 +205,8 @@ def _choose(
         units[sites], bound = most_value(cost, value, budget)
         shortfall = max(0.0, bound / value[np.arange(len(sites)), units[sites]].sum() - 1)
     else:
-        units[sites] = most_zones(
-            ZoneCover(draws[:, sites], p_invaded[sites], zone[sites], cost, chance), cost, value, budget
-        )
+        cover = ZoneCover(draws[:, sites], p_invaded[sites], p_entry[sites], zone[sites], cost, chance)
+        units[sites] = most_zones(cover, cost, value, budget)
     return units, shortfall
 
 

@@ -56,12 +56,17 @@ def _if_nothing_is_found(plan: SurveillancePlan) -> str:
     clean = np.flatnonzero(plan.known_in_zone == 0)
     if len(plan.zones) == 1 and len(clean) and p_free[0] > 0:
         words.append(f"If nothing is found, the probability of freedom is {achieved(p_free[0])}.")
-    elif len(plan.zones) > 1 and len(clean):
+    elif len(plan.zones) > 1 and len(clean) == 1:
+        words.append(
+            f"Only {plan.zones[clean[0]]} has no known invasion. If nothing is found there, its probability of freedom "
+            f"is {achieved(p_free[clean[0]])}."
+        )
+    elif len(clean) > 1:
         worst = clean[p_free[clean].argmin()]
         words.append(
-            f"If nothing is found in them, the probability of freedom reaches 95% in {(p_free >= 0.95).sum():,} of the "
-            f"{counted(len(clean), 'zone')} with no known invasion, and is lowest in {plan.zones[worst]} "
-            f"({achieved(p_free[worst])})."
+            f"Of the {len(clean):,} zones with no known invasion, a clean survey brings "
+            f"{int((p_free >= 0.95).sum()) or 'none'} to a probability of freedom of 95%. "
+            f"The lowest is {plan.zones[worst]} ({achieved(p_free[worst])})."
         )
     elif not len(clean):
         words.append(f"{'Every zone' if len(plan.zones) > 1 else 'The area'} has a known invasion, so is not free.")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,7 +74,13 @@ class Weeks:
 
 
 def flight_weeks(
-    stations: Sequence[str], hours: ArrayLike, p_flight: ArrayLike, *, year: int, extrapolated: ArrayLike | None = None
+    stations: Sequence[str],
+    hours: ArrayLike,
+    p_flight: ArrayLike,
+    *,
+    year: int,
+    extrapolated: ArrayLike | None = None,
+    error_sd: float = 0.0,
 ) -> Weeks:
     """Turn hourly chances of flight, on past or forecast weather, into relative sensitivities for the weeks of `year`.
 
@@ -90,6 +98,9 @@ def flight_weeks(
         A value for each hour at each station. Hours are on the local clock, and a chance is NaN where unknown.
     extrapolated
         Flags the hours unlike any that the model was trained on.
+    error_sd
+        How far the flight model errs over a week, as the sd of Phi^-1(p). The seasons then also differ by a lognormal
+        factor with a mean of 1. It is the same at all stations and in all weeks, so no choice of them can avoid it.
     """
     names, station = np.unique(np.asarray(stations, dtype=str), return_inverse=True)
     times, chances = np.asarray(hours, dtype="datetime64[h]"), np.asarray(p_flight, dtype=float)
@@ -98,6 +109,8 @@ def flight_weeks(
         raise InputError("Give a station, an hour and a chance of flight for every row.")
     if ((chances < 0) | (chances > 1)).any():
         raise InputError("A chance of flight is outside 0 to 1. Give what `flight predict` wrote.")
+    if not 0 <= error_sd < math.inf:
+        raise InputError(f"error_sd is {error_sd:g}. Give 0 or more.")
     mondays = _mondays(year)
     firsts = _stretches(mondays, times, year)
     activity = np.empty((len(firsts), len(names), len(mondays)))
@@ -116,8 +129,22 @@ def flight_weeks(
     activity = _filled(np.where(covered, activity, np.nan)[:, :, offered])
     if not (peak := activity.mean(axis=0).max()):
         raise InputError("The chance of flight is 0 in every week. Give weather from the flight season.")
+    activity = _with_error(activity, error_sd, chances[~np.isnan(chances)])
     doubt = np.where(covered, doubt, _mean_of_known(doubt))[:, offered]
     return Weeks(tuple(mondays[offered].tolist()), activity / peak, tuple(names.tolist()), ~covered[:, offered], doubt)
+
+
+def _with_error(activity: Floats, probit_sd: float, chances: Floats) -> Floats:
+    """Each season times its own factor, with each week's mean kept."""
+    normal, seasons = NormalDist(), len(activity)
+    # A shift of x in Phi^-1(p) multiplies p by about exp(x phi / Phi), taken at the chance of a typical hour of flight.
+    typical = min(chances @ chances / chances.sum(), 0.999)
+    log_sd = probit_sd * normal.pdf(normal.inv_cdf(typical)) / typical
+    steps = np.array([normal.inv_cdf((step + 0.5) / seasons) for step in range(seasons)])
+    # Strides of the golden ratio keep a season's error apart from its timing.
+    order = (np.arange(seasons) * 0.618034 % 1).argsort().argsort()
+    erring = activity * np.exp(log_sd * steps[order] / steps.std())[:, None, None]
+    return np.asarray(erring * ratio(activity.mean(axis=0), erring.mean(axis=0), undefined=0))
 
 
 def _mondays(year: int) -> NDArray[np.datetime64]:

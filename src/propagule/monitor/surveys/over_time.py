@@ -83,7 +83,12 @@ class Freedom(Result):
 
     @property
     def long_run(self) -> Floats:
-        """Where each zone settles if its last year repeats for ever: (1 - g / C) / (1 - g), or 0 if C <= g."""
+        """Where each zone settles if its last year repeats for ever: (1 - g / C) / (1 - g), or 0 if C <= g.
+
+        It is NaN with the sheet of a plan, whose visits are worth less each time that they are repeated.
+        """
+        if self.planned:
+            return np.full(len(self.zones), np.nan)
         g, confidence = self.p_introduction[:, -1], self.confidence[:, -1]
         limit = ratio(confidence - g, confidence * (1 - g), undefined=0).clip(0)
         last = self.p_free[:, -1]
@@ -149,7 +154,8 @@ class Freedom(Result):
         if self.planned:
             notes.append(
                 "A plan's sheet gives confidence against invasions like those that the plan was made for, not at a "
-                "design prevalence. Zones that it did not visit are not in the sheet, and nothing is said of them."
+                "design prevalence. Zones that it did not visit are not in the sheet, and nothing is said of them. "
+                "A site that is searched again in a later year counts for less, since a miss tends to lie elsewhere."
             )
         if len(self.design_prevalences) > 1:
             notes.append(
@@ -215,7 +221,8 @@ def freedom(
         A polars or pandas frame, or a dict of columns, with a row a survey: `year`, `detections`, and either
         `inspected` or `confidence`. Optional: `zone`, `lot_size`, `method_sensitivity`, `design_prevalence`.
         Rows of a surveillance plan's results sheet have a `confidence_share` instead. Those of one zone, year and
-        `survey` add up to one survey's confidence, and a row with no result is left out of it.
+        `survey` add up to one survey's confidence, and a row with no result is left out of it. A `site_id` that
+        was searched in earlier years counts for less, by its `repeat_worth`.
     p_introduction
         The yearly chance that the pest establishes in a zone that was free. One number, or a table with
         `p_introduction` and `zone`, `year` or both. Its zones are included even if they were never surveyed.
@@ -287,10 +294,10 @@ def _frame(table: Any, name: str, *, needs: tuple[str, ...]) -> pl.DataFrame:
     import polars as pl
 
     refuse([f'The {name} table has no column "{each}". Add it.' for each in needs if each not in table])
-    labels = [each for each in ("zone", "survey") if each in table]
+    labels = [each for each in ("zone", "survey", "site_id") if each in table]
     columns = [pl.Series(each, np.asarray(table[each]).tolist(), strict=False) for each in labels]
     try:
-        for each in (*_NUMBERS, "p_introduction", "confidence_share", "known_in_zone"):
+        for each in (*_NUMBERS, "p_introduction", "confidence_share", "repeat_worth", "known_in_zone"):
             if each in table:
                 columns.append(pl.Series(each, np.asarray(table[each], dtype=float), nan_to_null=True))
         frame = pl.DataFrame(columns)

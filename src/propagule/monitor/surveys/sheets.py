@@ -10,18 +10,19 @@ from propagule.errors import InputError, refuse
 if TYPE_CHECKING:
     import polars as pl
 
-_OPTIONAL = ("confidence_share", "known_in_zone", "confidence", "inspected")
+_OPTIONAL = ("confidence_share", "repeat_worth", "known_in_zone", "confidence", "inspected", "site_id", "survey")
 
 
 def pool_visits(rows: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame:
     """The same rows, with the first visit of each zone, year and survey carrying the confidence of all that were made.
 
     Visits are not independent surveys of the zone: each covers one site, and only their sum says how much of the
-    zone's risk was covered. The columns `planned` and `made` are added.
+    zone's risk was covered. Nor are the years independent: a visit's share is multiplied by its `repeat_worth`
+    once for each earlier year in which its site was searched. The columns `planned` and `made` are added.
     """
     import polars as pl
 
-    absent = [name for name in (*_OPTIONAL, "survey") if name not in rows.columns]
+    absent = [name for name in _OPTIONAL if name not in rows.columns]
     share, detections = pl.col("confidence_share"), pl.col("detections")
     rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
     rows = rows.with_columns(planned=share.is_not_null(), made=detections.is_not_null())
@@ -39,6 +40,9 @@ def pool_visits(rows: pl.DataFrame, where: Callable[[int], str]) -> pl.DataFrame
     if not rows["made"].any():
         raise InputError('No visit has a result yet. In the column "detected", enter 1 for a find and 0 for none.')
     known = pl.col("known_in_zone").fill_null(0).max().over(survey)
+    searched = pl.when("planned", "made", pl.col("site_id").is_not_null()).then("year")
+    rows = rows.with_columns(earlier=searched.rank("dense").over("site_id").fill_null(1) - 1)
+    rows = rows.with_columns(share * pl.col("repeat_worth").fill_null(0).clip(0, 1) ** pl.col("earlier"))
     return rows.with_columns(
         confidence=pl.when("planned").then(first * pooled.clip(upper_bound=1)).otherwise("confidence"),
         detections=detections.fill_null(0) + first * known,

@@ -208,7 +208,7 @@ def _trust(plan: SurveillancePlan) -> list[Block]:
     if plan.weeks:
         notes.append(
             "A trap's effect is taken to follow the hours of flight. The figures allow for early, late, good and poor "
-            "seasons as far as the weather record shows them, but not for error in the flight model itself."
+            "seasons as far as the weather record shows them, and for the flight model's error if it was measured."
         )
     return notes
 

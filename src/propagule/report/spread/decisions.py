@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from propagule.amounts import amount
-from propagule.arrays import Flags, Ints
+from propagule.arrays import Flags, Floats, Ints
 from propagule.report.charts import BLUE, GREY, INK, SKY, VERMILION, main_figure, new_figure, percent_ticks, styled
 from propagule.report.page import Chart, Report, Table
-from propagule.report.spread.maps import site_panels
+from propagule.report.spread.maps import chance_bar, draw_chances, site_panels
 from propagule.spread import Landscape
 from propagule.spread.decisions import Comparison, Stations, SurveyPriorities
 from propagule.spread.places import Places
@@ -43,15 +43,21 @@ def site_namer(landscape: Landscape, places: Places | None) -> Callable[[str], s
 
 
 @styled
-def chosen_map(landscape: Landscape, chosen: Ints, known: Flags, label: str, places: Places | None) -> Figure:
-    """The chosen sites, ringed, among all the others."""
+def chosen_map(
+    landscape: Landscape, chosen: Ints, known: Flags, label: str, places: Places | None, p_unseen: Floats | None = None
+) -> Figure:
+    """The chosen sites, ringed, among all the others, which `p_unseen` colours."""
     drawn = site_panels(landscape, [""], places)
     axes, size, (x, y) = drawn.panels[0], drawn.dot, drawn.xy.T
-    axes.scatter(x[~known], y[~known], size, _FAINT, linewidths=0, rasterized=True)
+    if p_unseen is None:
+        axes.scatter(x[~known], y[~known], size, _FAINT, linewidths=0, rasterized=True)
+    else:
+        draw_chances(drawn, axes, np.where(known, np.nan, p_unseen))
+        chance_bar(drawn, "Chance that it is invaded, unseen")
     if known.any():
         axes.scatter(x[known], y[known], size + 12, BLUE, marker="^", lw=0, rasterized=True, label="Known invaded")
-    ring = np.clip(8000 / len(chosen), 5, 2 * size + 30)
-    axes.scatter(x[chosen], y[chosen], ring, "none", edgecolors=VERMILION, lw=1, rasterized=True, label=label)
+    ring = np.clip(8000 / len(chosen), 5, 3 * size + 30)
+    axes.scatter(x[chosen], y[chosen], ring, "none", edgecolors=INK, lw=1, rasterized=True, label=label)
     drawn.figure.legend(loc="outside lower center", ncols=2)
     return drawn.figure
 
@@ -249,12 +255,12 @@ def priorities_report(result: SurveyPriorities, places: Places | None = None) ->
         {
             "Where to look": [
                 Chart(
-                    chosen_map(result.landscape, result.sites, result.known, "To survey", places),
+                    chosen_map(result.landscape, result.sites, result.known, "To survey", places, result.p_undetected),
                     "The sites to survey.",
                 ),
                 Table(
                     sites,
-                    f"Onward loss is what the site would pass directly to others within {horizon}, if it is invaded "
+                    f"Onward loss is what the site would cause at others within {horizon}, if it is invaded "
                     "and not contained. priorities.csv ranks every site.",
                     dict.fromkeys(["Invaded, unseen", "Found if invaded"], percent)
                     | dict.fromkeys(["Onward loss", "Cost", "Value for cost"], amount)
@@ -268,14 +274,14 @@ def priorities_report(result: SurveyPriorities, places: Places | None = None) ->
         },
         trust=[
             _MODEL,
-            "A find saves its onward loss only if the site is then contained. Onward loss leaves out later "
-            "generations, so it guides the order but is too low where spread is fast. To price an action, "
-            "use spread scenarios.",
+            "A find saves its onward loss only if the site is then contained. Onward loss is right on average "
+            "over the unseen invasions, and rough for any one site. To price an action, use spread scenarios.",
             "This list seeks to limit harm. To find most invaded sites, or to show freedom, use monitor surveillance.",
         ],
         method=[
             "Sites go by the chance of an unseen invasion, times the chance of finding it, times the onward loss, over "
-            "the cost. Onward loss is at the sites that one would infect directly. It counts "
-            "only the years by which another site's invasion is brought forward."
+            "the cost. Onward loss counts only the years by which other sites' invasions are brought forward. It is "
+            "the loss at the sites that one would infect directly, raised for those that they infect in turn. Futures "
+            f"with and without one unseen invasion contained make the whole {amount(result.knock_on)} times the first."
         ],
     )

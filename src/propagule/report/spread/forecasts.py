@@ -127,13 +127,16 @@ def forecast_report(forecast: Forecast, places: Places) -> Report:
         if source.uninformed:
             trust.append(f"The data say little about {listing(source.uninformed)}, so the forecast spans their priors.")
         method = [*model_text(source), f"{futures}, each from one draw of the parameters and of the invasion so far."]
+        if drift := source.model.drift_sd:
+            method.append(f"Good and bad years multiply all hazards alike, by a factor whose log has sd {drift:g}.")
     likely = (forecast.p_invaded[-1] > 0.5) & ~source.records.detected
+    further = "" if forecast.assumed else "further "
     return Report(
         f"{title} to {last['year']}",
         {
             f"sites invaded by {last['year']}": f"{last['invaded_q50']:,}",
             "90% interval": f"{last['invaded_q05']:,} to {last['invaded_q95']:,}",
-            "further sites more likely invaded than not": f"{likely.sum():,}",
+            f"{further}sites more likely invaded than not": f"{likely.sum():,}",
         },
         {
             "Where": [

@@ -65,6 +65,25 @@ def site_panels(landscape: Landscape, titles: Sequence[str], places: Places | No
     return SiteMap(figure, panels, xy, float(np.clip(30_000 / len(xy) / len(titles) ** 0.5, 2, 36)))
 
 
+def draw_chances(drawn: SiteMap, axes: Axes, p: Floats) -> None:
+    """The sites on one panel, with the likeliest on top and NaN left out."""
+    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
+    sizes = drawn.dot * np.where(p[order] < CHANCE_EDGES[1], 0.7, 1 + 1.5 * np.sqrt(p[order]))
+    x, y = drawn.xy[order].T
+    axes.scatter(x, y, sizes, p[order], cmap=_COLOURS, norm=_norm(), linewidths=0, rasterized=True)
+
+
+def chance_bar(drawn: SiteMap, label: str) -> None:
+    scale = ScalarMappable(_norm(), _COLOURS)
+    bar = drawn.figure.colorbar(scale, ax=drawn.panels, location="bottom", shrink=0.8, aspect=35, pad=0.02, label=label)
+    bar.set_ticks(list(CHANCE_EDGES))
+    bar.ax.xaxis.set_major_formatter(percent_ticks())
+
+
+def _norm() -> BoundaryNorm:
+    return BoundaryNorm(CHANCE_EDGES, _COLOURS.N)
+
+
 @styled
 def chance_maps(
     landscape: Landscape,
@@ -75,21 +94,14 @@ def chance_maps(
     places: Places | None = None,
     known_label: str = "Already found here",
 ) -> Figure:
-    """A panel for each title, with the likeliest sites on top and NaN left out. `known` may have a row a panel."""
-    drawn, norm = site_panels(landscape, list(chances), places), BoundaryNorm(CHANCE_EDGES, _COLOURS.N)
+    """A panel for each title. `known` may have a row a panel."""
+    drawn = site_panels(landscape, list(chances), places)
     x, y = drawn.xy.T
     marks = np.broadcast_to(known, (len(chances), landscape.n_sites))
     for axes, p, marked in zip(drawn.panels, chances.values(), marks, strict=True):
-        order = np.argsort(p, kind="stable")
-        order = order[~marked[order] & ~np.isnan(p[order])]
-        sizes = drawn.dot * np.where(p[order] < CHANCE_EDGES[1], 0.7, 1 + 1.5 * np.sqrt(p[order]))
-        axes.scatter(x[order], y[order], sizes, p[order], cmap=_COLOURS, norm=norm, linewidths=0, rasterized=True)
+        draw_chances(drawn, axes, np.where(marked, np.nan, p))
         axes.scatter(x[marked], y[marked], 1.5 * drawn.dot + 5, BLUE, marker="^", linewidths=0, rasterized=True)
-    bar = drawn.figure.colorbar(
-        ScalarMappable(norm, _COLOURS), ax=drawn.panels, location="bottom", shrink=0.8, aspect=35, pad=0.02, label=label
-    )
-    bar.set_ticks(list(CHANCE_EDGES))
-    bar.ax.xaxis.set_major_formatter(percent_ticks())
+    chance_bar(drawn, label)
     if known.any():
         marker = Line2D([], [], color=BLUE, marker="^", linestyle="", label=known_label)
         drawn.figure.legend(handles=[marker], loc="outside lower center")

@@ -14,14 +14,13 @@ from propagule.errors import InputError
 from propagule.parallel import Workers, stream_jobs
 from propagule.spread.dynamics import Dynamics, Traffic
 from propagule.spread.forward import simulate_years
-from propagule.spread.incursion import Incursion, Source
+from propagule.spread.incursion import Incursion, Source, check_converged, in_jobs
 from propagule.spread.records import MOST_YEARS
 
 Answer = TypeVar("Answer")
 FEWEST_DRAWS = 40
 MOST_CELLS = 5 * 10**8
 """Draws times sites, where each is kept."""
-_DRAWS_A_JOB = 20
 
 
 class Draw(NamedTuple):
@@ -49,10 +48,12 @@ class Run:
 
     source: Source
     draws: int
+    allow_unconverged: bool
     seed: int
     workers: Workers
 
     def __post_init__(self) -> None:
+        check_converged(self.source, self.allow_unconverged)
         if self.draws < FEWEST_DRAWS:
             raise InputError(f"{self.draws} draws are too few to show the uncertainty. Give {FEWEST_DRAWS} or more.")
 
@@ -65,8 +66,7 @@ class Run:
         self, work: Callable[[Iterator[Draw]], Answer], label: str, part: range | None = None
     ) -> Iterator[Answer]:
         """`work` on one batch of draws after another."""
-        part = part or range(self.draws)
-        jobs = [part[first : first + _DRAWS_A_JOB] for first in range(0, len(part), _DRAWS_A_JOB)]
+        jobs = in_jobs(part or range(self.draws))
         return stream_jobs(
             partial(_job, work, self.source, self.draws, self.seed), jobs, workers=self.workers, label=label
         )
@@ -102,9 +102,21 @@ class Outlook(NamedTuple):
     p_invaded: Floats
     """From the first half of the draws alone, and with less noise than their mean."""
     known: Flags
+    p_entry: Floats | None
+    """For a pest that has not arrived, the chance that it enters at each site."""
+    invaded_next: Flags
+    """The same draws a year later."""
 
 
-def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, workers: Workers = None) -> Outlook:
+def outlook(
+    source: Source,
+    year: int,
+    *,
+    draws: int = 2000,
+    allow_unconverged: bool = False,
+    seed: int = 0,
+    workers: Workers = None,
+) -> Outlook:
     """Joint draws of the sites that are invaded by the end of `year`, whether or not they have been seen to be."""
     first, sites = source.records.until, source.landscape.n_sites
     if not first <= year <= first + MOST_YEARS:
@@ -113,20 +125,21 @@ def outlook(source: Source, year: int, *, draws: int = 2000, seed: int = 0, work
         )
     if draws * sites > MOST_CELLS:
         raise InputError(f"{draws:,} draws of {sites:,} sites is past the limit. Use {MOST_CELLS // sites:,} or fewer.")
-    run, invaded = Run(source, draws, seed, workers), np.empty((draws, sites), bool)
+    run, invaded = Run(source, draws, allow_unconverged, seed, workers), np.empty((2, draws, sites), bool)
     totals, done = np.zeros((2, 2, sites)), 0
     for half, part in enumerate(run.halves):
         for rows, chances in run.stream(partial(_invaded_after, year - first), "Simulating spread", part):
-            invaded[done : done + len(rows)] = rows
+            invaded[:, done : done + rows.shape[1]] = rows
             totals[half] += chances / len(part)
-            done += len(rows)
+            done += rows.shape[1]
     already, later = totals[0]
     # Chances of entry are stated, so they are exact. A fit's own chances would draw on the second half too.
-    already = source.p_invaded if isinstance(source, Incursion) else already
-    return Outlook(invaded, (already + later).clip(max=1), source.records.detected)
+    entry = source.p_invaded if isinstance(source, Incursion) else None
+    p_invaded = ((already if entry is None else entry) + later).clip(max=1)
+    return Outlook(invaded[0], p_invaded, source.records.detected, entry, invaded[1])
 
 
 def _invaded_after(years: int, draws: Iterator[Draw]) -> tuple[Flags, Floats]:
-    futures = [simulate_years(draw.dynamics, draw.invaded, years, luck=draw.luck) for draw in draws]
-    chances = sum(np.array([future.year == 0, future.chance.sum(axis=0)]) for future in futures)
-    return np.array([future.year <= years for future in futures]), np.asarray(chances)
+    futures = [simulate_years(draw.dynamics, draw.invaded, years + 1, luck=draw.luck) for draw in draws]
+    chances = sum(np.array([future.year == 0, future.chance[:-1].sum(axis=0)]) for future in futures)
+    return np.array([[future.year <= by for future in futures] for by in (years, years + 1)]), np.asarray(chances)

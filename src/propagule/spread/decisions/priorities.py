@@ -17,7 +17,8 @@ from propagule.result import Result
 from propagule.spread.decisions.outset import Draw, Run, discounts, to_itself
 from propagule.spread.decisions.selection import down_the_list
 from propagule.spread.dynamics import Dynamics
-from propagule.spread.forward import simulate_years
+from propagule.spread.forecasting import forecast
+from propagule.spread.forward import Action, Future, simulate_years
 from propagule.spread.incursion import Source
 from propagule.spread.landscape import Landscape
 from propagule.text import counted, listing, percent
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SITES_AT_ONCE = 512
+_GROUPS = 4
+_DRAWS_A_TRACE = 10
+"""Direct loss is smooth, and all sites share its draws, so one draw in this many will do."""
+_FEWEST_TRACED = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,7 +45,9 @@ class SurveyPriorities(Result):
     p_undetected: Floats
     """That the site is invaded by the end of that year, and not known to be now."""
     onward_loss: Floats
-    """The discounted loss elsewhere that the site would directly cause after that year, if it were invaded."""
+    """The discounted loss elsewhere that the site would cause after that year, if it were invaded."""
+    knock_on: float
+    """The onward loss of the unseen invasions, as a multiple of that at the sites which they infect directly."""
     detection: Floats
     cost: Floats
     budget: float
@@ -85,7 +92,7 @@ class SurveyPriorities(Result):
             f"In {self.year}, survey {counted(len(self.sites), 'site')}, starting with {first}, for "
             f"{amount(self.cost[self.sites].sum())} of the budget of {amount(self.budget)}. Expect to find the pest at "
             f"{amount(self.expected_finds)} of them. Those finds account for about {percent(self.share_covered)} of "
-            f"the loss that unseen invasions would directly pass on within {counted(self.horizon_years, 'year')}."
+            f"the loss that unseen invasions would pass on within {counted(self.horizon_years, 'year')}."
         )
 
 
@@ -99,14 +106,16 @@ def survey_priorities(
     years: int = 10,
     discount_rate: float = 0.03,
     draws: int = 500,
+    allow_unconverged: bool = False,
     seed: int = 0,
     workers: Workers = None,
 ) -> SurveyPriorities:
     """Rank sites for next year's survey by P(invaded, unseen) x detection x onward loss / cost.
 
-    The onward loss is the discounted loss, over `years`, at the sites that one more source would infect directly.
-    It counts only the years by which their invasion is brought forward in a simulated future, and no later
-    generations. It is exact to first order in the source's pressure, and levels off at what each site has to lose.
+    The onward loss is the discounted loss, over `years`, that containing the site would avoid. Its direct part is at
+    the sites that it would infect itself, for the years by which it brings their invasion forward. That is exact to
+    first order in its pressure, and levels off at what each site has to lose. Later generations raise it towards
+    all that is left to lose, by as much as paired futures show in which one unseen invasion is contained, or is not.
     """
     ids = source.landscape.site_ids
     worth, losses = discounts(years, discount_rate), per_site("loss", loss, ids)
@@ -118,9 +127,17 @@ def survey_priorities(
         raise InputError(
             "A site found next year passes the pest on only after that. Give a horizon of 2 years or more."
         )
-    p_invaded, onward = Run(source, draws, seed, workers).mean(partial(_stakes, losses, worth), "Tracing onward loss")
+    run = Run(source, draws, allow_unconverged, seed, workers)
     known, year = source.records.detected, source.records.until + 1
-    result = SurveyPriorities(source.landscape, known, year, years, p_invaded * ~known, onward, chances, prices, budget)
+    ahead = forecast(source, to=year, draws=draws, allow_unconverged=True, seed=seed, workers=workers)
+    # A site's own spread would hide what it adds, so each is traced while it is contained. Known sites go on spreading.
+    group = np.where(known, -1, np.random.default_rng(seed).permutation(len(ids)) % _GROUPS)
+    traced = range(max(draws // _DRAWS_A_TRACE, _FEWEST_TRACED))
+    direct, most = run.mean(partial(_direct_loss, losses, worth[1:], group), "Tracing onward loss", traced)
+    whole, part = run.mean(partial(_whole_loss, losses, worth[1:], direct), "Adding later generations", run.halves[0])
+    p_unseen, knock_on = ahead.p_invaded[1] * ~known, float(whole / part) if whole > 0 else 1.0
+    figures = p_unseen, _stretched(direct, most, p_unseen, knock_on), knock_on, chances, prices, budget
+    result = SurveyPriorities(source.landscape, known, year, years, *figures)
     if not len(result.sites):
         raise InputError(
             f"A budget of {budget:g} buys no survey that could avoid a loss. Check the costs, losses and detection."
@@ -128,32 +145,63 @@ def survey_priorities(
     return result
 
 
-def _stakes(loss: Floats, worth: Floats, draw: Draw) -> Floats:
-    """For each site: its chance of being invaded by the end of year 1, and its onward loss from year 2."""
-    dynamics, traffic, years = draw.dynamics, draw.dynamics.traffic, len(worth)
-    future = simulate_years(dynamics, draw.invaded, years, luck=draw.luck)
-    # `stake` is the further loss if a site fell this year, not when it did; `slope` is its mean per unit of pressure.
-    stake, slope = np.zeros((2, len(loss)))
-    for year in range(years, 1, -1):
-        spared = future.year > year
-        stake = spared * (worth[year - 1] * loss + stake)
-        hazard = -np.log1p(-np.where(spared, future.chance[year - 1], 0))
-        slope += stake * dynamics.c * ratio(hazard, dynamics.pressure((future.year < year).astype(float)), undefined=0)
-    per_trip, others = slope * dynamics.per_traffic, stake.sum() - stake
-    carried = (traffic.arrivals(per_trip) - to_itself(traffic) * per_trip).clip(0)
-    near = _to_neighbours(dynamics, stake, slope)
-    farther = (others - near).clip(0)
-    onward = near - farther * np.expm1(-ratio(carried, farther, undefined=0))
-    return np.array([draw.invaded + future.chance[0], onward])
+def _stretched(direct: Floats, most: Floats, weights: Floats, factor: float) -> Floats:
+    """most (1 - (1 - direct / most)^k), with the k that multiplies the weighted sum by `factor`."""
+    log_left = np.log1p(-ratio(direct, most, undefined=0).clip(max=1 - 1e-9))
+    powers = 2 ** np.linspace(-4, 12, 129)
+    sums = [-(weights * most) @ np.expm1(power * log_left) for power in powers]
+    return np.asarray(-most * np.expm1(np.interp(factor * (weights @ direct), sums, powers) * log_left))
 
 
-def _to_neighbours(dynamics: Dynamics, stake: Floats, slope: Floats) -> Floats:
+def _after_one_year(draw: Draw) -> Flags:
+    return np.asarray(simulate_years(draw.dynamics, draw.invaded, 1, luck=draw.luck).year <= 1)
+
+
+def _future(draw: Draw, invaded: Flags, years: int, contained: Flags) -> Future:
+    """From the second year on. Futures of one draw differ only by what is contained."""
+    action = Action(containment=contained.astype(float))
+    return simulate_years(draw.dynamics, invaded, years, luck=(*draw.luck, 1), action=action)
+
+
+def _direct_loss(loss: Floats, worth: Floats, group: Ints, draw: Draw) -> Floats:
+    """For each site, with its group contained: the loss at those that it would infect itself, and all left to lose."""
+    dynamics, traffic, invaded = draw.dynamics, draw.dynamics.traffic, _after_one_year(draw)
+    (onward, most), returning = np.zeros((2, len(loss))), to_itself(traffic)
+    for contained in group == np.arange(_GROUPS)[:, None]:
+        future, sites = _future(draw, invaded, len(worth), contained), np.flatnonzero(contained)
+        # `stake` is the further loss if a site fell this year, not when it did; `slope` is per unit of pressure.
+        stake, slope = np.zeros((2, len(loss)))
+        for year in range(len(worth), 0, -1):
+            spared, sources = future.year > year, (future.year < year) & ~contained
+            stake = spared * (worth[year - 1] * loss + stake)
+            hazard = -np.log1p(-np.where(spared, future.chance[year - 1], 0))
+            slope += stake * dynamics.c * ratio(hazard, dynamics.pressure(sources.astype(float)), undefined=0)
+        per_trip, near = slope * dynamics.per_traffic, _to_neighbours(dynamics, stake, slope, sites)
+        carried = (traffic.arrivals(per_trip) - returning * per_trip)[sites].clip(0)
+        most[sites] = stake.sum() - stake[sites]
+        farther = (most[sites] - near).clip(0)
+        onward[sites] = near - farther * np.expm1(-ratio(carried, farther, undefined=0))
+    return np.array([onward, most])
+
+
+def _to_neighbours(dynamics: Dynamics, stake: Floats, slope: Floats, sites: Ints) -> Floats:
     """However close a neighbour is, it can fall only once."""
-    onward = np.zeros(len(stake))
+    onward = np.zeros(len(sites))
     if (local := dynamics.local) is not None:
         rate, kernel = ratio(slope * dynamics.per_local, stake, undefined=0), local.by_ring
-        for first in range(0, len(stake), _SITES_AT_ONCE):
+        for first in range(0, len(sites), _SITES_AT_ONCE):
             rows = slice(first, first + _SITES_AT_ONCE)
-            index, ring = local.neighbours.index[rows], local.neighbours.ring[rows]
+            index, ring = local.neighbours.index[sites[rows]], local.neighbours.ring[sites[rows]]
             onward[rows] = -np.einsum("ji,ji->j", stake[index], np.expm1(-kernel[ring] * rate[index]))
     return onward
+
+
+def _whole_loss(loss: Floats, worth: Floats, direct: Floats, draw: Draw) -> Floats:
+    """The onward loss of this draw's unseen invasions, from containing one of them; and their direct loss."""
+    invaded = _after_one_year(draw)
+    if not (total := direct @ invaded):
+        return np.zeros(2)
+    site = np.random.default_rng((*draw.luck, 2)).choice(len(loss), p=direct * invaded / total)
+    free, held = (_future(draw, invaded, len(worth), np.arange(len(loss)) == each) for each in (-1, site))
+    saved = worth @ (free.chance - held.chance).cumsum(axis=0) @ loss
+    return np.array([total * saved / direct[site], total])

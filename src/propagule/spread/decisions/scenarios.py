@@ -151,6 +151,7 @@ def compare_scenarios(
     years: int = 10,
     discount_rate: float = 0.03,
     draws: int = 500,
+    allow_unconverged: bool = False,
     seed: int = 0,
     workers: Workers = None,
 ) -> Comparison:
@@ -176,7 +177,7 @@ def compare_scenarios(
     refuse([f'Scenario "{each.name}": {fault}' for each in scenarios for fault in _faults(each, landscape)])
     work = partial(_futures, [each.action for each in every], losses, worth)
     parts, p_invaded = [], np.zeros((len(every), years, landscape.n_sites))
-    for amounts, chances in Run(source, draws, seed, workers).stream(work, "Comparing scenarios"):
+    for amounts, chances in Run(source, draws, allow_unconverged, seed, workers).stream(work, "Comparing scenarios"):
         parts.append(amounts)
         p_invaded += chances / draws
     costs = np.array([each.cost + each.yearly_cost * worth.sum() for each in every])

@@ -109,9 +109,10 @@ class Stations(Result):
 
     def headline(self) -> str:
         own, busiest, *_ = self.comparison().iter_rows(named=True)
+        known = f" {int(self.known[self.sites].sum()) or 'none'} of them known to be invaded," * bool(self.known.any())
         return (
-            f"Inspect at {counted(own['stations'], 'site')}, {self.known[self.sites].sum():,} of them known to be "
-            f"invaded, for {amount(own['cost'])} of the budget of {amount(self.budget)}. That stops "
+            f"Inspect at {counted(own['stations'], 'site')},{known} "
+            f"for {amount(own['cost'])} of the budget of {amount(self.budget)}. That stops "
             f"{percent(own['share_of_risky_trips'])} of the trips from invaded to clean sites, and avoids "
             f"{amount(own['invasions_avoided'])} (90% of draws: {amount(own['invasions_avoided_q05'])} to "
             f"{amount(own['invasions_avoided_q95'])}) of the {amount(self.invasions_without)} invasions expected in "
@@ -129,6 +130,7 @@ def place_stations(
     loss: ArrayLike = 1.0,
     aim: Aim = "loss",
     draws: int = 400,
+    allow_unconverged: bool = False,
     seed: int = 0,
     workers: Workers = None,
 ) -> Stations:
@@ -154,7 +156,7 @@ def place_stations(
         raise InputError(f'The aim is "{aim}". Choose loss or trips.')
     if not len(possible):
         raise InputError(f"A budget of {budget:g} buys no station with an effectiveness above 0. Raise one of them.")
-    run, weights = Run(source, draws, seed, workers), losses if aim == "loss" else None
+    run, weights = Run(source, draws, allow_unconverged, seed, workers), losses if aim == "loss" else None
     choosing, judging = run.halves
     # Stated chances of entry are exact, where a few hundred draws of them would be mostly luck.
     entry = source.p_invaded if isinstance(source, Incursion) else None
