@@ -137,6 +137,19 @@ def test_earlier_surveys_give_the_chance_that_it_has_arrived(run):
     assert "same zones" in run("monitor freedom t.csv --more-surveys whole.csv --p-introduction 0.1", 2)
 
 
+def test_a_second_plan_promises_the_freedom_that_its_clean_sheet_then_gives(run):
+    line = "monitor surveillance sim --budget 8 --sensitivity 0.9 --aim freedom --draws 400 --workers 1 --no-report"
+    first = run(f"{line} --p-present 0.5 --out a")
+    table("a/results_sheet.csv").with_columns(detected=0).write_csv("a.csv")
+    run("monitor freedom a.csv --p-introduction 0 --out f --no-report")
+    second = run(f"{line} --freedom f --out b")
+    table("b/results_sheet.csv").with_columns(detected=0, year=2027).write_csv("b.csv")
+    then = run("monitor freedom a.csv --more-surveys b.csv --p-introduction 0")
+    assert second["confidence"] < 0.95 * first["confidence"]
+    assert second["p_all_free"] == pytest.approx(then["p_all_free"], abs=0.002)  # The extra miss.
+    assert "searched in earlier years" in " ".join(second["cautions"])
+
+
 def test_sites_give_their_own_costs_and_access(run):
     run(f"{PLAN} --budget 2 --sensitivity 0.5 --out a --no-report")
     first, second = table("a/sites.csv")["site_id"]

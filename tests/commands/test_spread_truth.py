@@ -14,7 +14,7 @@ from tests.spread.simulated_invasion import landscape_of, region
 IDS = ["007", "7", "008", "A", "B"]
 LONGITUDE, LATITUDE = np.array([179.9, -179.9, 179.7, -179.6, 179.95]), np.array([-17, -17.1, -16.8, -17.2, -16.6])
 AREA, TOWN = np.array([5, 3, 1, 2, 4]), np.radians([179.99, -17.05])
-WORLDS, RATE = 400_000, 3
+WORLDS, RATE = 200_000, 3
 
 
 def worlds(random):

@@ -24,6 +24,8 @@ class Presence(NamedTuple):
     """After the surveys of `surveyed`."""
     surveyed: int
     files: tuple[Path, ...]
+    years_searched: dict[str, int]
+    """By site, if the surveys were the sheets of plans."""
 
 
 def read_presence(folder: Path, year: int) -> Presence:
@@ -36,4 +38,7 @@ def read_presence(folder: Path, year: int) -> Presence:
     chance = 1 - summary.p_all_free * stays_free ** (year - summary.year)
     if not chance:
         raise InputError(f"In {folder} freedom is certain, so there is nothing to search for. Lower its --prior.")
-    return Presence(chance, summary.p_all_free, summary.year, (folder / SUMMARY, table))
+    sheets = [path for path in [folder / "searched.csv"] if path.exists()]
+    columns = [Column("site_id", gaps=False), Column("years_searched", "integer", gaps=False, minimum=0)]
+    searched = {site: years for path in sheets for site, years in read_table(path, columns).frame.iter_rows()}
+    return Presence(chance, summary.p_all_free, summary.year, (folder / SUMMARY, table, *sheets), searched)

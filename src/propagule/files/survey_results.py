@@ -59,6 +59,11 @@ class SurveyResults:
             index -= len(table.frame)
         return self.tables[-1].where(index)
 
+    def searched(self, until: int) -> pl.DataFrame:
+        """In how many years each site of a plan's sheet was searched."""
+        made = self.frame.drop_nulls(["site_id", "detections"]).filter(pl.col("year") <= until)
+        return made.group_by("site_id", maintain_order=True).agg(years_searched=pl.col("year").n_unique())
+
 
 def read_survey_results(paths: Sequence[Path], options: ReadOptions) -> SurveyResults:
     if len({path.resolve() for path in paths}) < len(paths):

@@ -197,7 +197,7 @@ def test_a_freedom_plan_among_many_entry_sites_does_not_chase_their_followers():
 def test_a_repeat_is_worth_what_the_first_search_left_within_its_reach():
     """The pest is at the searched site or another. After a miss it is at the first with chance 0.2 / 1.2."""
     draws, given = np.tile([[True, False], [False, True]], (2000, 1)), {"budget": 1, "sensitivity": 0.8}
-    assert monitor.surveillance_plan(draws, **given).repeat_worth == pytest.approx(
+    assert monitor.surveillance_plan(draws, **given).own.repeat_worth == pytest.approx(
         [1 / 3], rel=0.002
     )  # The extra miss.
-    assert monitor.surveillance_plan(draws, invaded_next=draws | True, **given).repeat_worth == [1]
+    assert monitor.surveillance_plan(draws, invaded_next=draws | True, **given).own.repeat_worth == [1]

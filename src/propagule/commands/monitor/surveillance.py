@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from propagule.files.site_values import SiteValues
     from propagule.monitor import SurveillancePlan, Weeks
     from propagule.report.page import Report
+    from propagule.spread.incursion import Source
 
 _COLUMNS = (
     Column("zone"),
@@ -140,16 +141,16 @@ def _timing(settings: PlanSurveillance, year: int, values: SiteValues) -> tuple[
     }, notes
 
 
-def _presence(settings: PlanSurveillance, year: int, is_known: bool) -> tuple[float, str, tuple[Path, ...]]:
-    """The chance that the pest has arrived, where that came from, and the files read."""
+def _presence(settings: PlanSurveillance, year: int, source: Source) -> tuple[dict[str, Any], str, tuple[Path, ...]]:
+    """The chance that the pest has arrived and the searches behind it, where they came from, and the files read."""
     from propagule.files.earlier_freedom import read_presence
 
-    if is_known and (settings.p_present < 1 or settings.freedom):
+    if source.records.detected.any() and (settings.p_present < 1 or settings.freedom):
         raise InputError(
             "The fit has sites where the pest was found, so it is present. Leave out --p-present and --freedom."
         )
     if settings.freedom is None:
-        return settings.p_present, "", ()
+        return {"p_present": settings.p_present}, "", ()
     if settings.p_present < 1:
         raise InputError("--freedom gives the chance that the pest has arrived. Leave out --p-present or --freedom.")
     found = read_presence(settings.freedom, year)
@@ -157,7 +158,8 @@ def _presence(settings: PlanSurveillance, year: int, is_known: bool) -> tuple[fl
         f" The chance that it has arrived by {year} is {percent(found.chance)}, from the probability of freedom after "
         f"{found.surveyed} and the chance of introduction since."
     )
-    return found.chance, origin, found.files
+    searched = [found.years_searched.get(site, 0) for site in source.landscape.site_ids]
+    return {"p_present": found.chance, "years_searched": searched}, origin, found.files
 
 
 def _figures(plan: SurveillancePlan) -> dict[str, Any]:
@@ -183,7 +185,7 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
 
     (source, places, files), values, cautions = settings.opened(_COLUMNS, settings.zone_column)
     year = source.records.until + 1 if settings.year is None else settings.year
-    p_present, origin, earlier = _presence(settings, year, bool(source.records.detected.any()))
+    presence, origin, earlier = _presence(settings, year, source)
     effort, zones, (timing, notes) = _effort(settings, values), values.zones(), _timing(settings, year, values)
     plan = surveillance_plan(
         **outlook(source, year, **settings.model_dump(include=RUN))._asdict(),
@@ -192,7 +194,7 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
         zones=zones,
         **effort,
         **timing,
-        p_present=p_present,
+        **presence,
         **settings.model_dump(include={"budget", "aim", "detectable", "seed"}),
     )
     tables = {
@@ -219,7 +221,7 @@ def plan_surveillance(settings: PlanSurveillance) -> Output:
     return Output(
         answer=answer(plan) + origin,
         cautions=[*plan.cautions(), *cautions, *notes],
-        figures={"year": year, "p_present": p_present, **_figures(plan)},
+        figures={"year": year, "p_present": plan.p_present, **_figures(plan)},
         tables=tables | ({"weeks": plan.weeks.to_frame()} if plan.weeks else {}),
         inputs=[*files, *earlier, *([settings.flight / PREDICTIONS] if settings.flight else [])],
         report=report,

@@ -206,6 +206,7 @@ def show_freedom(settings: ShowFreedom) -> Output:
     origin, notes = _from_ranking(ranked, yearly, result) if ranked else ("", [])
     # A plan's sheet has columns for the field crew and for the spread model.
     notes += [note for table in surveys.tables if "confidence_share" not in table.headings for note in _unused(table)]
+    searched = {"searched": surveys.searched(int(result.years[-1]))} if result.planned else {}
     ends = dict(zip(("p_free_low", "p_free_high"), result.p_free_range or (), strict=False))
 
     def report() -> Report:
@@ -227,7 +228,7 @@ def show_freedom(settings: ShowFreedom) -> Output:
             **({"p_arrival": ranked.p_arrival, "p_introduction": yearly._asdict()} if ranked else {}),
         },
         inputs=ranked.files if ranked else (),
-        tables={"freedom": result.to_frame(), "zones": result.by_zone()},
+        tables={"freedom": result.to_frame(), "zones": result.by_zone()} | searched,
         report=report,
     )
 

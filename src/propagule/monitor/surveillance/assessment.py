@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -66,6 +66,8 @@ class Draws:
 class Assessment:
     draws: Draws
     search: Search
+    credit: Floats | None = None
+    """For each zone, the share of its confidence that is new. The rest repeats earlier years' searches."""
 
     @cached_property
     def _by_draw(self) -> tuple[Floats, Floats]:
@@ -100,7 +102,8 @@ class Assessment:
     def _zones_then_all(self) -> tuple[Flags, Floats]:
         """Whether each zone is invaded, and the chance of no find there, with a last row for the whole area."""
         invaded, log_miss = self.draws.zone_invaded, self._by_draw[1]
-        return np.vstack([invaded, invaded.any(axis=0)]), np.exp(np.vstack([log_miss, log_miss.sum(axis=0)]))
+        miss = np.exp(log_miss) if self.credit is None else 1 + self.credit[:, None] * np.expm1(log_miss)
+        return np.vstack([invaded, invaded.any(axis=0)]), np.vstack([miss, miss.prod(axis=0)])
 
     @property
     def p_invaded(self) -> Floats:
@@ -147,6 +150,13 @@ class Assessment:
         missed = self.draws.zone_invaded * np.exp(self._by_draw[1])
         again = (missed * -np.expm1(log_again)).sum(axis=1) / (missed.sum(axis=1) + 1)
         return np.nan_to_num(ratio(again, self.confidence.value[:-1], undefined=0)).clip(max=1)
+
+    def after_earlier(self, years_searched: Floats, repeat_worth: Floats) -> Assessment:
+        """The same, with each site's share of the confidence cut for each earlier year, as `freedom` will cut it."""
+        zone, shares = self.draws.zone[self.search.sites], self.confidence_shares().sum(axis=0)
+        left = shares * repeat_worth[zone] ** years_searched[self.search.sites]
+        new, whole = (np.bincount(zone, each, self.draws.zones) for each in (left, shares))
+        return replace(self, credit=ratio(new, whole, undefined=1))
 
 
 def _share(wins: Floats, losses: Floats, batches: Ints) -> Bounded:

@@ -30,6 +30,8 @@ class Strategy:
     assessment: Assessment
     sites_visited: float
     cost: float
+    repeat_worth: Floats
+    """For each zone: what the same visits would be worth a year after they found nothing, as a share."""
 
     def yields(self, aim: Aim) -> Floats:
         return self.assessment.finds if aim == "finds" else self.assessment.zones_found
@@ -52,8 +54,6 @@ class SurveillancePlan(Result):
     weeks: Weeks | None
     own: Strategy
     rivals: Mapping[str, Strategy]
-    repeat_worth: Floats
-    """For each zone: what the same visits would be worth a year after they found nothing, as a share."""
     budget: float
     aim: Aim
     shortfall: float | None
@@ -175,7 +175,7 @@ class SurveillancePlan(Result):
             "units": units[made],
             "detection": detection[made],
             "confidence_share": np.einsum("ks,ksv->sv", self.own.assessment.confidence_shares(), part)[made],
-            "repeat_worth": self.repeat_worth[zone],
+            "repeat_worth": self.own.repeat_worth[zone],
             "known_in_zone": self.known_in_zone[zone],
         }
         table = pl.DataFrame({**self._labels(self.sites[made[0]]), **timing, **columns})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,6 +48,7 @@ def surveillance_plan(
     p_invaded: ArrayLike | None = None,
     p_entry: ArrayLike | None = None,
     invaded_next: ArrayLike | None = None,
+    years_searched: ArrayLike = 0,
     seed: int = 0,
 ) -> SurveillancePlan:
     """Choose the sites, weeks and numbers of units that make the most of a budget.
@@ -83,6 +85,8 @@ def surveillance_plan(
         The part of that chance which is the pest's entering there. It steadies a plan for freedom among many sites.
     invaded_next
         The same draws a year later, to tell what a repeat of the plan would add. By default the pest stays put.
+    years_searched
+        For each site, the earlier years with a clean search that the draws do not allow for. They cut its confidence.
 
     Examples
     --------
@@ -115,14 +119,10 @@ def surveillance_plan(
         largest = open_sites[np.argsort(-per_site("size", sizes, ids)[open_sites], kind="stable")]
         searches[LARGEST] = _in_order(largest, chances, effort, budget)
     held_out = Draws(judging, zone, len(names), p_present)
-    own, *others = (
-        Strategy(Assessment(held_out, search), visited, cost)
-        for search, visited, cost in (_searched(units, effort), *searches.values())
-    )
+    judge = partial(_judged, held_out, later[len(choosing) :], per_site("years searched", years_searched, ids))
+    own, *others = (judge(*each) for each in (_searched(units, effort), *searches.values()))
     rivals = dict(zip(searches, others, strict=True))
-    repeat = own.assessment.repeat_worth(later[len(choosing) :, own.assessment.search.sites])
-    made = units, effort, weeks, own, rivals, repeat
-    return SurveillancePlan(ids, names, is_known, *made, budget, aim, shortfall, seed)
+    return SurveillancePlan(ids, names, is_known, units, effort, weeks, own, rivals, budget, aim, shortfall, seed)
 
 
 def _checked_draws(invaded: ArrayLike) -> Flags:
@@ -208,6 +208,14 @@ def _choose(
         cover = ZoneCover(draws[:, sites], p_invaded[sites], p_entry[sites], zone[sites], cost, chance)
         units[sites] = most_zones(cover, cost, value, budget)
     return units, shortfall
+
+
+def _judged(
+    draws: Draws, invaded_next: Flags, earlier: Floats, search: Search, visited: float, cost: float
+) -> Strategy:
+    assessment = Assessment(draws, search)
+    repeat = assessment.repeat_worth(invaded_next[:, search.sites])
+    return Strategy(assessment.after_earlier(earlier, repeat) if earlier.any() else assessment, visited, cost, repeat)
 
 
 def _searched(units: Ints, effort: Effort) -> tuple[Search, float, float]:

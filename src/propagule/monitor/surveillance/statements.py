@@ -101,6 +101,11 @@ def cautions(plan: SurveillancePlan) -> list[str]:
         )
     if (effort.sensitivity[plan.sites] == 1).all() and effort.detectable > 0.9999:
         notes.append(f"The sensitivity is {stated(1)}, so a search is taken never to miss. That is seldom true.")
+    if (credit := plan.own.assessment.credit) is not None and credit.min() < 0.99:
+        notes.append(
+            "Some of these sites were searched in earlier years, and what was missed then tends to lie elsewhere. "
+            "Confidence and freedom are cut for that; the expected finds are not. Other sites may add more."
+        )
     if beaten := [name for name in plan.rivals if plan.gain(name).low <= 0]:
         notes.append(
             f"The plan is not clearly better than {' or '.join(beaten)}. More draws may give a better one; for a "
