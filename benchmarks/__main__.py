@@ -9,7 +9,8 @@ def is_benchmark(script):
     return not script.name.startswith("_") and '__name__ == "__main__"' in script.read_text(encoding="utf-8")
 
 
-names = sys.argv[1:] or [script.stem for script in sorted(Path(__file__).parent.glob("*.py")) if is_benchmark(script)]
+scripts = filter(is_benchmark, sorted(Path(__file__).parent.glob("*.py")))
+names = sys.argv[1:] or ["commands", *(script.stem for script in scripts)]
 failed = []
 for name in names:
     print(f"\n== {name}", flush=True)

@@ -7,8 +7,9 @@ import sys
 import time
 from pathlib import Path
 
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 # Set before numpy or polars loads; `benchmarks/__init__.py` imports this module first.
-os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1"))
+os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
