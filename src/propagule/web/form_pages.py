@@ -67,8 +67,8 @@ def form(request: Request, workspace: TheWorkspace, jobs: TheJobs, topic: str, v
         "renames": run.renames if run else {},
         "faults": faults_of(run.message, command.name, run.settings) if run and run.status == "refused" else [],
     }
-    context = {"command": command, "topic": catalogue.Topic(topic), "content": content, "files": inputs(workspace)}
-    return page(request, "form.html", **context)
+    files = inputs(workspace)
+    return page(request, "form.html", command=command, topic=catalogue.Topic(topic), content=content, files=files)
 
 
 @router.get("/api/files")
