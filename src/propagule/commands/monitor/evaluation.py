@@ -29,7 +29,7 @@ _FEWEST_UNITS, _MOST_GROUPS, _GROUPS_FOR_TAYLOR = 20, 200, 5
 class Evaluate(ScoutingSettings):
     """Show how often a plan gives each decision, and how many samples it takes, at each true density."""
 
-    MAIN = ("plan", "counts", "threshold", "k")
+    MAIN = ("plan", "counts", "threshold", "k", "densities")
 
     densities: Listed[float] = Field(
         (), description="True densities, or multiples of a trajectory; by default a range about the threshold."

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -28,7 +28,7 @@ _DESIGN = ("threshold", "low", "high", "margin", "bout_size", "varying_bouts", "
 class Design(TableSettings):
     """Design a sequential sampling plan for your error rates, with a field sheet to print."""
 
-    MAIN: ClassVar[tuple[str, ...]] = ("threshold", "k", "family", "bout_size", "trajectory")
+    MAIN = ("threshold", "k", "family", "bout_size", "trajectory")
 
     threshold: float | None = Field(
         None, description="The density at which to treat: a mean count a sampling unit, or a proportion infested."
