@@ -21,7 +21,7 @@ CLOSE = 1e-5
 def test_the_hazard_is_that_of_dense_matrices():
     hazard = plain.hazard_function(LANDSCAPE, {name: np.array([v]) for name, v in VALUES.items()}, FIRST_SEEN, 2)
     assert DYNAMICS.hazard(INVADED * 1.0) == pytest.approx(hazard(INVADED)[0], rel=CLOSE)
-    assert DYNAMICS.scaled(3).hazard(INVADED * 1.0) == pytest.approx(3 * hazard(INVADED)[0], rel=CLOSE)
+    assert DYNAMICS.during(np.log([3, 3])).hazard(INVADED * 1.0) == pytest.approx(3 * hazard(INVADED)[0], rel=CLOSE)
 
 
 def test_measured_trips_take_the_place_of_gravity():
@@ -67,10 +67,24 @@ def test_summed_chances_agree_with_counted_invasions():
     assert np.mean([future.chance for future in futures], axis=0) == pytest.approx(counted, abs=0.05)
 
 
+def first_year_factors(dynamics):
+    """On the hazard from afar at the last site."""
+    dynamics = replace(dynamics, local=None)
+    chances = np.array([simulate_years(dynamics, INVADED, 1, luck=luck).chance[0, -1] for luck in range(1500)])
+    return -np.log1p(-chances) / dynamics.hazard(INVADED * 1.0)[-1]
+
+
+def test_the_future_goes_on_from_the_last_fitted_year():
+    surprises = {"far_1": 2.0, "far_2": 1.0, "near_1": -1.0, "near_2": -3.0}
+    logs = np.log(first_year_factors(Dynamics.of(LANDSCAPE, Model(drift=0.5), VALUES | surprises)))
+    last = 0.7 * 2.0 + np.sqrt(1 - 0.7**2) * 1.0
+    # Four standard errors.
+    assert logs.mean() == pytest.approx(0.5 * 0.7 * last - 0.5**2 / 2, abs=0.037)
+    assert logs.std() == pytest.approx(0.5 * np.sqrt(1 - 0.7**2), abs=0.026)
+
+
 def test_drift_spreads_the_hazard_and_keeps_its_mean():
-    drifting = replace(DYNAMICS, drift=0.3)
-    chances = np.array([simulate_years(drifting, INVADED, 1, luck=luck).chance[0, -1] for luck in range(1500)])
-    factors = -np.log1p(-chances) / DYNAMICS.hazard(INVADED * 1.0)[-1]
+    factors = first_year_factors(replace(DYNAMICS, drift=0.3))
     # Four standard errors.
     assert factors.mean() == pytest.approx(1, abs=0.032)
     assert np.log(factors).std() == pytest.approx(0.3, abs=0.022)

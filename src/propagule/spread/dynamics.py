@@ -14,6 +14,7 @@ from propagule.arrays import Floats, Ints, ratio
 from propagule.spread.geometry import Neighbours
 from propagule.spread.landscape import Landscape
 from propagule.spread.model import Model
+from propagule.spread.seasons import past_seasons
 
 Singles: TypeAlias = NDArray[np.float32]
 Values: TypeAlias = Mapping[str, float]
@@ -107,8 +108,9 @@ class Dynamics:
     per_local: Floats
     background: float
     c: float
-    drift: float = 0.0
-    """The sd of a yearly term that `simulate_years` adds to every log hazard."""
+    drift: float
+    seasons: Floats
+    """(routes, fitted years): see `spread.seasons`. The other fields are for an average year; see `during`."""
 
     @classmethod
     def of(cls, landscape: Landscape, model: Model, values: Values, *, traffic: Traffic | None = None) -> Dynamics:
@@ -121,9 +123,8 @@ class Dynamics:
             local = Local.of(landscape, values)
             per_local = suitability * np.exp((np.log(values["kappa"]) + values["v"] * landscape.size_score) / c)
         background = float(np.exp(values["g"] / c)) if model.background else 0.0
-        return cls(
-            traffic or Traffic.of(landscape, values), local, per_traffic, per_local, background, c, model.drift_sd
-        )
+        traffic, seasons = traffic or Traffic.of(landscape, values), past_seasons(values, model.drift_sd)
+        return cls(traffic, local, per_traffic, per_local, background, c, model.drift_sd, seasons)
 
     def pressure(self, sources: Floats, *, passing: Floats | float = 1.0) -> Floats:
         """h^(1/c) at each site. `passing` is the share of each site's traffic, in and out, that is not cleaned."""
@@ -134,14 +135,11 @@ class Dynamics:
         """h at each site. It has a meaning only at sites that are not sources themselves."""
         return np.asarray(self.pressure(sources, passing=passing) ** self.c)
 
-    def scaled(self, factor: float) -> Dynamics:
-        """The same, with every hazard multiplied by `factor`."""
-        root = factor ** (1 / self.c)
+    def during(self, season: Floats) -> Dynamics:
+        """In a year that adds `season` to the log hazards by distant arrivals and by local dispersal."""
+        far, near = np.exp(season / self.c)
         return replace(
-            self,
-            per_traffic=self.per_traffic * root,
-            per_local=self.per_local * root,
-            background=self.background * root,
+            self, per_traffic=self.per_traffic * far, per_local=self.per_local * near, background=self.background * far
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,9 +9,7 @@ import numpy as np
 
 from propagule.arrays import Flags, Floats, Ints
 from propagule.spread.dynamics import Dynamics
-
-# The correlation between one year's drift and the next.
-PERSISTENCE = 0.7
+from propagule.spread.seasons import next_season
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,7 @@ def simulate_years(
 
     Each site draws a threshold from Exp(1), and is invaded once its summed hazards reach it. The draws depend on
     `luck` alone, such as ``(seed, draw)``, so futures with the same luck differ only by the action.
-    Good and bad years come in runs: each multiplies all hazards by a lognormal factor whose mean is 1.
+    Good and bad years come in runs, which go on from the last fitted year.
     """
     action = action or Action()
     rng = np.random.default_rng(luck)
@@ -59,13 +56,13 @@ def simulate_years(
     dynamics = replace(dynamics, traffic=traffic)
     year = np.where(invaded, 0, n_years + 1).astype(np.int16)
     chance = np.zeros((n_years, len(invaded)))
-    season = rng.standard_normal()
+    past = dynamics.seasons
     for now in range(1, n_years + 1):
-        season = PERSISTENCE * season + math.sqrt(1 - PERSISTENCE**2) * rng.standard_normal()
-        factor = math.exp(dynamics.drift * season - dynamics.drift**2 / 2)
+        season = next_season(past, dynamics.drift, rng.standard_normal(len(past)))
+        past = season[:, None]
         free = year >= now
         sources = np.where(free, 0.0, 1 - action.containment)
-        hazard = np.where(free, factor * dynamics.hazard(sources, passing=1 - action.inspection), 0.0)
+        hazard = np.where(free, dynamics.during(season).hazard(sources, passing=1 - action.inspection), 0.0)
         chance[now - 1] = -np.expm1(-hazard)
         left -= hazard
         year[free & (left <= 0)] = now

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from propagule.arrays import Floats
 from propagule.errors import InputError, refuse
 from propagule.spread.landscape import Landscape
+from propagule.spread.seasons import surprise_names
 
 MEANINGS = {
     "c": "Allee exponent (above 1, few arrivals seldom establish)",
@@ -25,8 +26,8 @@ MEANINGS = {
     "b0": "log hazard at an average site under typical traffic",
 }
 LOCAL = ("s", "u", "kappa", "v")
-# Without it, totals in back-tests fell outside their intervals far too often.
-DRIFT = 0.3
+# Without good and bad years, totals in back-tests fall outside their intervals far too often.
+DRIFT = 0.6
 # Single precision holds any such power of a distance or size.
 STEEPEST_POWER = 8.0
 
@@ -120,7 +121,7 @@ class Model(BaseModel):
     background: bool = True
     """Whether the pest can also arrive from outside the sites."""
     drift: float | None = Field(default=None, ge=0, le=2)
-    """The sd of good and bad years to come, on the log hazard: by default `DRIFT`, or 0 for the published model."""
+    """The sd of good and bad years, on the log hazard: by default `DRIFT`, or 0 for the published model."""
     priors: dict[str, Prior] = {}
     """In place of the defaults, by name. "b" stands for every covariate, and "b_NAME" for one."""
 
@@ -128,8 +129,8 @@ class Model(BaseModel):
     def drift_sd(self) -> float:
         return (DRIFT if self.kind == "local" else 0.0) if self.drift is None else self.drift
 
-    def priors_for(self, landscape: Landscape, *, presence_only: bool) -> dict[str, Prior]:
-        """The prior of every parameter that this model has on this landscape, fixed ones included."""
+    def priors_for(self, landscape: Landscape, *, presence_only: bool, n_years: int = 0) -> dict[str, Prior]:
+        """The prior of every parameter on this landscape, fixed ones included, and of the surprises of `n_years`."""
         priors = dict(DEFAULT_PRIORS)
         if self.kind == "local":
             # Very steep travel would only mimic local dispersal, and split the posterior between the two.
@@ -149,7 +150,7 @@ class Model(BaseModel):
             raise InputError(f"This model has no parameter {', '.join(unknown)}. It has {', '.join(priors)}.")
         priors |= {name: prior for name, prior in self.priors.items() if name != "b"}
         refuse([fault for name, prior in priors.items() if (fault := _fault(name, prior))])
-        return priors
+        return priors | dict.fromkeys(surprise_names(n_years) if self.drift_sd else (), normal(0, 1))
 
 
 def meaning(name: str) -> str:

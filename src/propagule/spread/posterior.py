@@ -15,6 +15,7 @@ from propagule.spread.dynamics import Dynamics
 from propagule.spread.landscape import Landscape
 from propagule.spread.model import Model, Prior, meaning
 from propagule.spread.records import Records
+from propagule.spread.seasons import past_seasons
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,7 +53,7 @@ class Fit(Result):
     records: Records
     model: Model
     chains: dict[str, Floats]
-    """(chains, draws) for every parameter, fixed ones too, and for "log_q_ref" and "n_invaded"."""
+    """(chains, draws) for every parameter, fixed ones too, each year's surprises, "log_q_ref" and "n_invaded"."""
     histories: NDArray[np.int16]
     """(kept draws, sites): years of invasion, counted as in `Records.first_seen`."""
     history_draws: Ints
@@ -84,6 +85,11 @@ class Fit(Result):
         return self.model.priors_for(self.landscape, presence_only=self.records.presence_only)
 
     @property
+    def seasons(self) -> Floats:
+        """(draws, routes, years): what each year added to the log hazard. Empty without good and bad years."""
+        return past_seasons({name: chain.ravel() for name, chain in self.chains.items()}, self.model.drift_sd)
+
+    @property
     def r_hat_max(self) -> float:
         return max((each.r_hat for each in self.diagnostics.values()), default=1.0)
 
@@ -101,7 +107,7 @@ class Fit(Result):
         return tuple(
             name
             for name, each in self.diagnostics.items()
-            if each.shrinkage is not None and each.shrinkage < INFORMED_FROM
+            if name in self.priors and each.shrinkage is not None and each.shrinkage < INFORMED_FROM
         )
 
     @property

@@ -113,7 +113,7 @@ class Fitting(Region):
         True, title="Arrivals from outside", description="Whether the pest can also arrive from outside the sites."
     )
     drift: float | None = Field(
-        None, ge=0, le=2, description="How much future years differ, as the sd of the log hazard. 0 for not at all."
+        None, ge=0, le=2, description="How much good and bad years differ, as the sd of the log hazard."
     )
     effort: float = Field(1, gt=0, le=1000, description="Multiplies how long the chains may run before giving up.")
 

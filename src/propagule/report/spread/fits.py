@@ -114,6 +114,24 @@ def history_figure(fit: Fit) -> Figure:
     return figure
 
 
+@styled
+def season_figure(fit: Fit) -> Figure:
+    """Each year's factor on the hazard, by route."""
+    low, middle, high = np.exp(np.quantile(fit.seasons, [0.05, 0.5, 0.95], axis=0))
+    figure, years = new_figure(2.6), fit.records.start + 1 + np.arange(fit.records.n_years)
+    axes = figure.add_subplot(ylabel="Times an average year", yscale="log")
+    routes = [("From afar", BLUE), ("From neighbours", VERMILION)][: 2 if fit.model.kind == "local" else 1]
+    for route, (label, colour) in enumerate(routes):
+        bars = [middle[route] - low[route], high[route] - middle[route]]
+        axes.errorbar(years + 0.1 * route, middle[route], bars, fmt="o-", color=colour, elinewidth=0.6, label=label)
+    axes.axhline(1, color=GREY, linewidth=0.8, zorder=0)
+    axes.set_yticks([0.25, 0.5, 1, 2, 4], ["1/4", "1/2", "1", "2", "4"])
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(loc="upper left", ncols=2)
+    return figure
+
+
 @main_figure.register
 def unseen_map(fit: Fit, places: Places | None = None) -> Figure:
     chances = {f"End of {fit.records.until}": fit.p_invaded}
@@ -154,7 +172,9 @@ def _convergence(fit: Fit) -> list[Block]:
         Chart(trace_figure(fit), "The slowest quantities. Chains that have converged overlap, and do not drift."),
         Table(
             pl.DataFrame(rows, schema=["Name", "R-hat", "Effective draws", "Converged"], orient="row"),
-            "n_invaded is the number of sites invaded. The draws are in draws.nc, for ArviZ.",
+            "n_invaded is the number of sites invaded. "
+            + "The far and near terms make each year good or bad. " * bool(fit.seasons.size)
+            + "The draws are in draws.nc, for ArviZ.",
             {"R-hat": "{:.3f}".format, "Effective draws": "{:,.0f}".format},
         ),
     ]
@@ -172,6 +192,9 @@ def fit_report(fit: Fit, places: Places) -> Report:
                 parameter_figure(fit), f"What was believed before the data and after, each drawn to one height.{vague}"
             )
         )
+    if fit.seasons.size:
+        caption = "Good and bad years for spread, with 90% intervals. Forecasts start from the last."
+        parameters.append(Chart(season_figure(fit), caption))
     return Report(
         f"Spread from {records.start} to {records.until}",
         {
