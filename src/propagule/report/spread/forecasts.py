@@ -129,7 +129,7 @@ def forecast_report(forecast: Forecast, places: Places) -> Report:
         method = [*model_text(source), f"{futures}, each from one draw of the parameters and of the invasion so far."]
         if drift := source.model.drift_sd:
             method.append(
-                f"Good and bad years carry on from the last ones fitted. Their log factors have sd {drift:g}."
+                f"Good and bad years go on from the last fitted year. Their log factors have sd {drift:g}."
             )
     likely = (forecast.p_invaded[-1] > 0.5) & ~source.records.detected
     further = "" if forecast.assumed else "further "
