@@ -7,11 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from propagule.arrays import Floats, Ints
+from propagule.arrays import Floats, Ints, chance
 from propagule.flight.hours import FLIGHT, USUAL_PREDICTORS
 from propagule.network import Network, Node, inference
 from propagule.network.evidence import Evidence
 from propagule.network.node import MISSING, interval_names
+
+# Up to here, numpy takes less time than loading the engine's compiled loop.
+_MOST_HOURS_LOOKED_UP = 500_000
 
 
 def flight_node(table: Floats | None = None, parents: Sequence[str] = ()) -> Node:
@@ -47,4 +50,16 @@ def p_flight(network: Network, names: Sequence[str], values: Sequence[Floats] | 
 
 
 def p_flight_in_states(network: Network, codes: dict[str, Ints], hours: int) -> Floats:
+    has_all = codes.keys() == network.nodes.keys() - {FLIGHT}
+    if has_all and hours <= _MOST_HOURS_LOOKED_UP and all(each.min(initial=0) >= 0 for each in codes.values()):
+        return _looked_up(network, codes, hours)
     return np.ascontiguousarray(inference.joint(network, [FLIGHT], Evidence(hours, codes)).probabilities[:, 1])
+
+
+def _looked_up(network: Network, codes: dict[str, Ints], hours: int) -> Floats:
+    """With nothing to sum out, each table gives one factor. NaN in an hour that the tables call impossible."""
+    states, logs = {**codes, FLIGHT: np.array([[0], [1]])}, np.zeros((2, hours))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for node in network:
+            logs += np.log(np.asarray(node.table))[tuple(states[name] for name in (*node.parents, node.name))]
+        return chance(logs[1] - logs[0])
