@@ -1,6 +1,8 @@
 """Compile loops with numba, but only once a job repays loading it."""
 
+import atexit
 import functools
+import gc
 import pkgutil
 import threading
 from collections.abc import Callable
@@ -16,6 +18,15 @@ STEPS_WORTH_COMPILING = 400_000
 
 _unregistered: list[Callable[..., Any]] = []
 _compiling = threading.Lock()
+
+
+def collect_garbage_seldom() -> None:
+    """For a process of our own, never a user's script. The libraries make very many lasting objects.
+
+    Searching these for cycles, as they load and again at exit, would take a quarter of a small command's time.
+    """
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from propagule import InputError, __version__, progress
+from propagule.accelerate import collect_garbage_seldom
 from propagule.commands import TOPICS, commands_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 when done, 2 for bad input and 1 for anything else."""
+    collect_garbage_seldom()
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the console cannot show must not fail a finished run.

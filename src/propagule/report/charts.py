@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter
@@ -24,6 +25,7 @@ INK, GREY, PALE = "#1c2530", "#6b7580", "#e3e7eb"
 WIDTH = 8.0
 """Inches. A figure this wide fills the page's column with text at its natural size."""
 
+_POINTS_PER_INCH = 72
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
@@ -96,7 +98,13 @@ def percent_ticks() -> FuncFormatter:
 
 @styled
 def svg(figure: Figure) -> str:
-    """The figure as an element to put in a page."""
+    """The figure as an element to put in a page. Its layout is fixed from then on."""
+    # Left to itself, savefig would draw everything twice: once only to fit the labels.
+    if engine := figure.get_layout_engine():
+        FigureCanvasSVG(figure)
+        figure.set_dpi(_POINTS_PER_INCH)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return "<svg" + text.getvalue().split("<svg", 1)[1]
