@@ -148,7 +148,7 @@ def test_a_plan_is_made_by_keyboard_and_feeds_the_next_command(page):
     expect(field(page, "counts").locator(".sheet")).to_contain_text(MARKUP)
     page.get_by_label("Pick: Column of counts").select_option(MARKUP)
     run(page)
-    expect(answer(page)).to_contain_text(re.compile(r"\btreat 1\b|\bTreat\b"))
+    expect(answer(page)).to_contain_text(f"{MARKUP}: treat")
     expect(page.frame_locator("iframe").locator("body")).to_contain_text(MARKUP)
     expect(page.locator("#command-line")).to_contain_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
