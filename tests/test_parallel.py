@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from propagule import InputError, parallel
+from propagule import InputError, parallel, progress
 from propagule.parallel import Fetched, run_jobs, stream_jobs
 
 
@@ -86,3 +86,10 @@ def test_fetched_data_travels_without_its_file(tmp_path):
     with (tmp_path / "cells").open() as stream:
         sent = pickle.dumps(Fetched(stream.read))
     assert pickle.loads(sent)() == "123"
+
+
+@pytest.mark.parametrize("display", [progress.Messages(), None])
+def test_a_worker_process_speaks_only_where_its_parent_does(display, capfd):
+    with progress.shown_on(display), parallel.processes(1) as pool:
+        pool.answer(pool.starter(progress.say)("Compiling"))
+    assert ("Compiling" in capfd.readouterr().err) == (display is not None)

@@ -203,13 +203,10 @@ def _tell(summary: dict[str, Any], out: Path | None) -> None:
         print(f"Report: {out / 'report.html'}" if "report.html" in summary["files"] else f"Results: {out}")
 
 
-class _Terminal:
+class _Terminal(progress.Messages):
     """Progress on standard error."""
 
     def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
         from tqdm import tqdm
 
         return tqdm(items, desc=label, total=total, leave=False, delay=0.5)
-
-    def say(self, message: str) -> None:
-        print(message, file=sys.stderr)

@@ -99,7 +99,7 @@ class _Processes(Pool):
         import cloudpickle
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
-        packed = cloudpickle.dumps(work)
+        packed = cloudpickle.dumps(partial(_shown_on, progress.for_other_processes(), work))
 
         def start(job: Job) -> Future[Answer]:
             if self._executor is None:
@@ -129,6 +129,11 @@ class _Processes(Pool):
             self._executor.shutdown(kill_workers=True)
             self._lifeline.close()
             self._executor = None
+
+
+def _shown_on(display: progress.Display | None, work: Callable[[Job], Answer], job: Job) -> Answer:
+    with progress.shown_on(display):
+        return work(job)
 
 
 _received: Callable[[Any], Any]

@@ -1,5 +1,6 @@
 """Progress on long jobs. The library announces it; whichever face is in use shows it."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,16 @@ class Display(Protocol):
     def say(self, message: str) -> None: ...
 
 
+class Messages:
+    """Messages on standard error, without bars. Other processes can share it, as their lines do not overwrite."""
+
+    def track(self, items: Iterable[T], label: str, total: int) -> Iterable[T]:
+        return items
+
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
@@ -25,6 +36,11 @@ def shown_on(display: Display | None) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+def for_other_processes() -> Display | None:
+    """What a local worker process may show, so that its compiling is announced too."""
+    return Messages() if isinstance(_display.get(), Messages) else None
 
 
 def track(items: Iterable[T], label: str, total: int) -> Iterable[T]:
