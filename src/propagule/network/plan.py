@@ -11,7 +11,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import repeat
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ MOST_NUMBERS = 2**28
 # More neighbours than this make a table past the limit, so their fill-in need not be counted.
 _CROWDED = 28
 _SMALL = 1024
+_ZEROS = repeat(0)
 
 
 class Question(NamedTuple):
@@ -43,12 +45,17 @@ class Question(NamedTuple):
     """The weighted nodes that have a likelihood."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Factor:
     start: int
+    size: int
     strides: dict[str, int]
     constant: bool = False
     """True if it is read in place from the flat tables, being the same for every row."""
+
+
+_ONE = _Factor(0, 1, {}, constant=True)
+"""The flat tables start with a 1, which multiplies a factor that has no partner."""
 
 
 class Plan:
@@ -63,14 +70,11 @@ class Plan:
         """Numbers held for one row."""
         self.steps = 0
         """Multiplications for one row."""
-        self.steps_with = dict.fromkeys(self.nodes, 0)
-        """By node, the multiplications that run over its states."""
         self._columns = {name: i for i, name in enumerate(question.indexed + question.weighted)}
         self._indexed = frozenset(question.indexed)
         self._operations: list[tuple[list[int], list[str], list[_Factor], list[int]]] = []
 
-        # The flat tables start with a 1, which multiplies a factor that has no partner.
-        self.flat_size = 1
+        self.flat_size = _ONE.size
         factors = [self._table(graph, name) for name in self.nodes]
         findings = {name: self._finding(name) for name in self._finding_nodes()}
         kept = question.targets if question.goal == "joint" else ()
@@ -80,9 +84,20 @@ class Plan:
                 f"Exact inference needs tables of {self.slots:,} entries in all; the limit is {MOST_NUMBERS:,} (2^28). "
                 "Remove links or states, or enter more findings."
             )
-        self.result = (result.start, self._size(result.strides))
-        reads = [findings[name].start + np.arange(self.sizes[name]) for name in self._marginal_nodes()]
-        self.reads = np.concatenate([np.empty(0, dtype=np.int64), *reads])
+        self.result = (result.start, result.size)
+        reads = [findings[name].start + state for name in self._marginal_nodes() for state in range(self.sizes[name])]
+        self.reads = np.array(reads, dtype=np.int64)
+
+    @cached_property
+    def steps_with(self) -> dict[str, int]:
+        """By node, the multiplications that run over its states."""
+        steps = dict.fromkeys(self.nodes, 0)
+        for (kind, *_), _, operands, _ in self._operations:
+            if kind in (CONTRACT, SCALE):
+                size = self._size(involved := operands[0].strides | operands[1].strides)
+                for name in involved:
+                    steps[name] += size
+        return steps
 
     @cached_property
     def program(self) -> tuple[Ints, Ints]:
@@ -91,12 +106,13 @@ class Plan:
         pieces: list[Ints] = []
         for head, scope, operands, extra in self._operations:
             rows.append([*head, used])
-            for piece in [
-                *(self._offsets(scope, each) for each in operands),
-                np.array(extra, dtype=np.int32),
-            ]:
-                pieces.append(piece)
-                used += len(piece)
+            size, shape = head[2], tuple(map(self.sizes.__getitem__, scope))
+            offsets = _small_offsets if size <= _SMALL else _offsets
+            for each in operands:
+                pieces.append(offsets(shape, tuple(map(each.strides.get, scope, _ZEROS))))
+            if extra:
+                pieces.append(np.array(extra, dtype=np.int32))
+            used += size * len(operands) + len(extra)
         return np.array(rows, dtype=np.int64), np.concatenate(pieces)
 
     def _marginal_nodes(self) -> tuple[str, ...]:
@@ -109,34 +125,31 @@ class Plan:
     def _size(self, scope: Iterable[str]) -> int:
         return math.prod(map(self.sizes.__getitem__, scope))
 
-    def _strides(self, scope: Sequence[str]) -> dict[str, int]:
-        strides, stride = {}, self._size(scope)
+    def _factor(self, start: int, scope: Sequence[str], constant: bool = False) -> _Factor:
+        strides, whole = {}, self._size(scope)
+        stride = whole
         for name in scope:
             if (size := self.sizes[name]) > 1:
                 stride = strides[name] = stride // size
-        return strides
-
-    def _offsets(self, scope: list[str], factor: _Factor) -> Ints:
-        axes = tuple((self.sizes[name], factor.strides.get(name, 0)) for name in scope)
-        return _small_offsets(axes) if self._size(scope) <= _SMALL else _offsets(axes)
+        return _Factor(start, whole, strides, constant)
 
     def _emit(
         self, kind: int, scope: list[str], details: list[int], operands: list[_Factor], extra: list[int]
     ) -> _Factor:
-        size = self._size(scope)
-        self._operations.append(([kind, self.slots, size, *details], scope, operands, extra))
-        self.slots += size
-        self.steps += size * max(1, details[2])
-        return _Factor(self.slots - size, self._strides(scope))
+        made = self._factor(self.slots, scope)
+        self._operations.append(([kind, made.start, made.size, *details], scope, operands, extra))
+        self.slots += made.size
+        self.steps += made.size * (details[2] or 1)
+        return made
 
     def _table(self, graph: Graph, name: str) -> _Factor:
         family = [*graph.nodes[name].parents, name]
         if not self.sizes[name]:
             raise InputError(f'Node "{name}" has no states, so it has no beliefs. Give it states or intervals.')
         self._check_size(family)
-        table = _Factor(self.flat_size, self._strides(family), constant=True)
+        table = self._factor(self.flat_size, family, constant=True)
         self.table_starts[name] = self.flat_size
-        self.flat_size += self._size(family)
+        self.flat_size += table.size
         varies = self.question.goal == "counts" or not self._indexed.isdisjoint(table.strides)
         return self._load(table) if varies else table
 
@@ -156,17 +169,13 @@ class Plan:
             a, b = (a, self._load(b)) if a.constant else (b, a)
         scope = list(order) or [name for name in a.strides | b.strides if name != summed]
         sum_over = [self.sizes.get(summed, 1), a.strides.get(summed, 0), b.strides.get(summed, 0)]
-        steps = self._size(involved := a.strides | b.strides)
-        for name in involved:
-            self.steps_with[name] += steps
         return self._emit(SCALE if a.constant else CONTRACT, scope, [a.start, b.start, *sum_over], [a, b], [])
 
     def _combine(self, factors: list[_Factor], summed: str = "", order: Sequence[str] = ()) -> _Factor:
         """Multiply factors, smallest first, and sum one node out in the last multiplication."""
         self._check_size(list({name: None for factor in factors for name in factor.strides}))
-        one = _Factor(0, {}, constant=True)
-        *first, last = sorted(factors or [one], key=lambda factor: self._size(factor.strides))
-        product = first[0] if first else one
+        *first, last = sorted(factors or [_ONE], key=attrgetter("size"))
+        product = first[0] if first else _ONE
         for factor in first[1:]:
             product = self._multiply(product, factor)
         return self._multiply(product, last, summed, order)
@@ -181,12 +190,11 @@ class Plan:
 
     def _eliminate(self, factors: list[_Factor], kept: tuple[str, ...]) -> _Factor:
         order = _min_fill_order([factor.strides for factor in factors], self.sizes, kept)
-        turn = {name: i for i, name in enumerate(order)}
+        turn = {name: i for i, name in enumerate(order)} | dict.fromkeys(kept, len(order))
         buckets: list[list[_Factor]] = [[] for _ in range(len(order) + 1)]
 
         def file(factor: _Factor) -> None:
-            turns = (turn[name] for name in factor.strides if name in turn)
-            buckets[min(turns, default=len(order))].append(factor)
+            buckets[min(map(turn.__getitem__, factor.strides), default=len(order))].append(factor)
 
         for factor in factors:
             file(factor)
@@ -195,10 +203,10 @@ class Plan:
         return self._combine(buckets[-1], order=kept)
 
 
-def _offsets(axes: tuple[tuple[int, int], ...]) -> Ints:
+def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> Ints:
     """Where each combination of states lies in a table, given the size and stride of each axis."""
     offsets = np.zeros(1, dtype=np.int32)
-    for size, stride in axes:
+    for size, stride in zip(shape, strides, strict=True):
         offsets = (offsets[:, None] + np.arange(size, dtype=np.int32) * stride).ravel()
     return offsets
 
@@ -212,14 +220,20 @@ def _min_fill_order(scopes: Iterable[Iterable[str]], sizes: dict[str, int], kept
     neighbours: dict[str, set[str]] = {}
     for scope in scopes:
         for name in scope:
-            neighbours.setdefault(name, set()).update(other for other in scope if other != name)
+            neighbours.setdefault(name, set()).update(scope)
+    for name, near in neighbours.items():
+        near.remove(name)
 
     def cost(name: str) -> tuple[float, int, str]:
         near = neighbours[name]
         if len(near) > _CROWDED:
             return math.inf, len(near), name
-        fill = sum(b not in neighbours[a] for a, b in combinations(near, 2))
-        return fill, sizes[name] * math.prod(sizes[other] for other in near), name
+        # Each missing link is met from both ends, and no node is its own neighbour.
+        fill, size = -len(near), sizes[name]
+        for other in near:
+            fill += len(near - neighbours[other])
+            size *= sizes[other]
+        return fill // 2, size, name
 
     costs = {name: cost(name) for name in neighbours if name not in kept}
     queue = sorted(costs.values())
