@@ -9,7 +9,7 @@ from propagule.monitor.sequential.models import POISSON_K, Model
 from propagule.monitor.sequential.timing import Timing
 
 _STEPS = np.arange(-15, 7, 0.2)
-_REACH, _CELLS_AT_ONCE = 30.0, 120_000
+_REACH, _CELLS_AT_ONCE, _COUNTS_AT_ONCE = 30.0, 120_000, 2_000_000
 
 
 def pooled_probability(total: Floats, size: Floats, threshold: float, model: Model) -> Floats:
@@ -58,20 +58,30 @@ def pooled_along(
         enough = np.bincount(group, size * k[slot, 0], groups) > 2
     terms, kept = np.vstack([per_count, per_unit, log_weight]), enough[group]
     total, size, slot, place = total[kept], size[kept], slot[kept], (enough.cumsum() - 1)[group[kept]]
-    chances, at_once = np.empty(enough.sum()), max(_CELLS_AT_ONCE // max(terms.shape), 1)
+    chances, at_once = np.empty(enough.sum()), max(_COUNTS_AT_ONCE // len(terms), 1)
     for first in range(0, len(chances), at_once):
         part = slice(*place.searchsorted([first, first + at_once]))
         table = np.zeros((min(at_once, len(chances) - first), len(terms)))
         row = place[part] - first
         table[row, slot[part]], table[row, slot[part] + len(thresholds)], table[:, -1] = total[part], size[part], 1
-        logs = table @ terms
-        logs -= logs.max(axis=1, keepdims=True)
-        # Exponentials that underflow are slow.
-        mass = np.exp(np.maximum(logs, -300, out=logs), out=logs)
-        chances[first : first + at_once] = mass @ above / mass.sum(axis=1)
+        # Over a bout or two, many fields have the same counts. Rows sort far quicker as bytes.
+        _, distinct, twin = np.unique(table.view(f"V{table[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+        chances[first : first + at_once] = _share_above(table[distinct], terms, above)[twin]
     result = np.full(groups, np.nan)
     result[enough] = chances
     return result
+
+
+def _share_above(table: Floats, terms: Floats, above: Floats) -> Floats:
+    """For each row, the share of exp(row @ terms) that lies in the nodes above the threshold."""
+    shares, at_once = np.empty(len(table)), max(_CELLS_AT_ONCE // len(above), 1)
+    for first in range(0, len(table), at_once):
+        logs = table[first : first + at_once] @ terms
+        logs -= logs.max(axis=1, keepdims=True)
+        # Exponentials that underflow are slow.
+        mass = np.exp(np.maximum(logs, -300, out=logs), out=logs)
+        shares[first : first + at_once] = mass @ above / mass.sum(axis=1)
+    return shares
 
 
 def _nodes(thresholds: Floats, ceiling: float, timing: Timing | None) -> tuple[Floats, Floats, Floats]:
