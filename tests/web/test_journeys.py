@@ -310,3 +310,11 @@ def test_the_private_file_opens_the_workbench(browser, server):
         page.goto(door.as_uri(), wait_until="commit")
         expect(page.get_by_role("link", name="Past runs")).to_be_visible()
     assert not door.exists()
+
+
+def test_a_form_s_own_example_shows_how_it_is_filled_in(page):
+    page.goto("/commands/monitor/survey-size")
+    page.get_by_role("button", name="Try it with example data").click()
+    expect(page.locator(".heading .badge")).to_have_text(["Done", "Simulated data"])
+    page.get_by_role("link", name="Change and run again").click()
+    expect(page.get_by_label("Design prevalence")).not_to_have_value("")
