@@ -150,6 +150,17 @@ def test_a_second_plan_promises_the_freedom_that_its_clean_sheet_then_gives(run)
     assert "searched in earlier years" in " ".join(second["cautions"])
 
 
+def test_a_visit_that_lost_its_own_chance_of_detection_is_named(run):
+    rows = "site_id,year,detection,detected\n001,2020,30%,0\n002,2020,,0\n003,2020,,\n"
+    summary = run(f"{FITTING} --surveys r.csv --effort 0.001 --workers 1", r=rows)
+    assert '"detection" is empty in 1 row (3)' in " ".join(summary["cautions"])
+
+
+def test_too_many_sites_are_refused_before_anything_else_is_read(run):
+    sites = "site_id,x_km,y_km,area\n" + "1,1000,1000,1\n" * 100_001
+    assert "100,001 sites; the limit is 100,000" in run(FITTING, 2, sites=sites)
+
+
 def test_sites_give_their_own_costs_and_access(run):
     run(f"{PLAN} --budget 2 --sensitivity 0.5 --out a --no-report")
     first, second = table("a/sites.csv")["site_id"]

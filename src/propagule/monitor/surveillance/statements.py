@@ -64,8 +64,8 @@ def _if_nothing_is_found(plan: SurveillancePlan) -> str:
     elif len(clean) > 1:
         worst = clean[p_free[clean].argmin()]
         words.append(
-            f"Of the {len(clean):,} zones with no known invasion, a clean survey brings "
-            f"{int((p_free >= 0.95).sum()) or 'none'} to a probability of freedom of 95%. "
+            f"Of the {len(clean):,} zones with no known invasion, {int((p_free >= 0.95).sum()) or 'none'} would have a "
+            "probability of freedom of 95% or more if nothing is found. "
             f"The lowest is {plan.zones[worst]} ({achieved(p_free[worst])})."
         )
     elif not len(clean):

@@ -57,7 +57,9 @@ def chosen_map(
     if known.any():
         axes.scatter(x[known], y[known], size + 12, BLUE, marker="^", lw=0, rasterized=True, label="Known invaded")
     ring = np.clip(8000 / len(chosen), 5, 3 * size + 30)
-    axes.scatter(x[chosen], y[chosen], ring, "none", edgecolors=INK, lw=1, rasterized=True, label=label)
+    # Many rings are drawn thin, or they would hide the colours.
+    line = np.clip(100 / len(chosen), 0.35, 1)
+    axes.scatter(x[chosen], y[chosen], ring, "none", edgecolors=INK, lw=line, rasterized=True, label=label)
     drawn.figure.legend(loc="outside lower center", ncols=2)
     return drawn.figure
 
