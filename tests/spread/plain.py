@@ -37,7 +37,7 @@ def traffic(landscape, d, e):
     return (shares * landscape.travellers) @ shares.transpose(0, 2, 1)
 
 
-def hazard_function(landscape, values, first_seen, n_years):
+def hazard_function(landscape, values, first_seen, n_years, drift=0.0):
     """From the sites invaded to the (draws, sites) hazards of the default model, for arrays of parameter values."""
     m = traffic(landscape, values["d"], values["e"])
     later = [i for i, year in enumerate(first_seen) if 0 < year <= n_years]
@@ -51,14 +51,21 @@ def hazard_function(landscape, values, first_seen, n_years):
     z = values["b0"][:, None] + values["b_x0"][:, None] * landscape.covariates[:, 0]
     locally = (kappa * np.exp(v * (size - size.mean()) / size.std())) ** (1 / c)
 
-    def hazard(invaded):
-        arrivals = m[:, invaded].sum(axis=1) / q_ref[:, None] + locally * kernel[:, invaded].sum(axis=1)
-        return (np.exp(z / c) * arrivals + np.exp(g / c)) ** c
+    def season(route, year):
+        y = values[f"{route}_1"]
+        for t in range(2, year + 1):
+            y = 0.7 * y + np.sqrt(1 - 0.7**2) * values[f"{route}_{t}"]
+        return np.exp((drift * y[:, None] - drift**2 / 2) / c)
+
+    def hazard(invaded, year=None):
+        far, near = (season(route, year) if year else 1 for route in ("far", "near"))
+        distant = np.exp(z / c) * m[:, invaded].sum(axis=1) / q_ref[:, None] + np.exp(g / c)
+        return (far * distant + near * np.exp(z / c) * locally * kernel[:, invaded].sum(axis=1)) ** c
 
     return hazard
 
 
-def posterior_means(landscape, priors, first_seen, n_years, chance_of_records, *, draws=20_000):
+def posterior_means(landscape, priors, first_seen, n_years, chance_of_records, *, drift, draws=40_000):
     """By weighting draws from the prior with their exact likelihood.
 
     `chance_of_records(years, detection)` is the chance of the records given one history.
@@ -66,15 +73,15 @@ def posterior_means(landscape, priors, first_seen, n_years, chance_of_records, *
     """
     rng = np.random.default_rng(0)
     values = {name: prior.draw(rng, draws) for name, prior in priors.items()}
-    hazard, known = hazard_function(landscape, values, first_seen, n_years), {}
+    hazard, known = hazard_function(landscape, values, first_seen, n_years, drift), {}
     weights, invaded = np.zeros(draws), np.zeros(len(first_seen))
     for history in itertools.product(*[range(1, seen + 1) if seen else [0] for seen in first_seen]):
         year = np.array(history)
         chance = chance_of_records(year, values["detection"])
         for t in range(1, n_years + 1):
-            key = tuple(year < t)
+            key = (t, *(year < t))
             if key not in known:
-                known[key] = hazard(year < t)
+                known[key] = hazard(year < t, t)
             h = known[key]
             chance = chance * np.exp(-h[:, year > t].sum(axis=1)) * (-np.expm1(-h[:, year == t])).prod(axis=1)
         weights += chance

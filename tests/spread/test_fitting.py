@@ -13,8 +13,8 @@ from propagule.spread.sampler.target import Target
 from tests.spread import plain, recovery
 
 FIVE = plain.scattered(5, width=25)
-# A high level, so that every site is in doubt.
-LIVELY = Model(priors={"b0": normal(-2.5, 1)})
+# A high level, so that every site is in doubt, and years that differ widely.
+LIVELY = Model(drift=1, priors={"b0": normal(-2.5, 1)})
 # Site, year, found, and the survey's own sensitivity.
 SURVEYS = [(0, 0, 1, None), (0, 2, 0, None), (1, 1, 0, None), (1, 3, 1, None), (2, 2, 1, None), (2, 3, 0, None)]
 SURVEYS += [(3, 2, 0, None), (3, 2, 0, None), (3, 3, 0, 0.3)]
@@ -61,7 +61,8 @@ def test_each_kind_of_move_alone_gives_the_posterior_found_by_enumeration(case, 
         monkeypatch.setattr(chain.moves, "MOST_LEAPS", 0)
     records, chance_of_records = case()
     result = fit(FIVE, records, LIVELY, workers=1)
-    values, weights, invaded = plain.posterior_means(FIVE, result.priors, records.first_seen, 3, chance_of_records)
+    priors = Target(FIVE, records, LIVELY).priors
+    values, weights, invaded = plain.posterior_means(FIVE, priors, records.first_seen, 3, chance_of_records, drift=1)
     assert result.converged
     for name, draws in values.items():
         # The share of draws below each exact quartile: four standard errors at 400 effective draws is 0.09.

@@ -18,7 +18,7 @@ from propagule.spread.posterior import ESS_ABOVE, R_HAT_BELOW, Diagnostic, Fit
 from propagule.spread.records import Records
 from propagule.spread.sampler.chain import Job, Trace, run_chain
 from propagule.spread.sampler.target import Target
-from propagule.spread.sampler.tuning import Start, retune
+from propagule.spread.sampler.tuning import Start, retune, with_jumps
 
 CHAINS = 4
 FIRST_ROUND = 6
@@ -26,6 +26,8 @@ ROUND_GROWTH = 0.15
 WARM_UP_SHARE = 0.15
 # Until the chains agree this well they are still warming up, and half of the run is dropped.
 CHAINS_HAVE_MET = 1.1
+# Other peaks are sought once the unseen sources are in, and ever more rarely for as long as the chains disagree.
+FIRST_SEARCH, SEARCH_GROWTH = 24, 7
 LEAST_ITERATIONS = 150
 MOST_ITERATIONS = 12_000
 HISTORIES_KEPT = 1000
@@ -62,8 +64,13 @@ def fit(
         if run.target.is_small and not isinstance(workers, Executor):
             # Small chains spend their time in Python, where threads only wait for each other.
             workers = 1
-        label = "Fitting: warming up"
+        label, met, searched = "Fitting: warming up", False, 0
         while True:
+            if not met and run.iterations >= max(FIRST_SEARCH, SEARCH_GROWTH * searched):
+                run.tuning, searched = (
+                    with_jumps(run.target, run.start, run.tuning, run.states, run.rng),
+                    run.iterations,
+                )
             run.advance(
                 min(max(FIRST_ROUND, round(ROUND_GROWTH * run.iterations)), most - run.iterations), workers, label
             )
@@ -72,7 +79,7 @@ def fit(
             result = run.result()
             if result.converged or run.iterations > most - FIRST_ROUND:
                 return result
-            if result.r_hat_max > CHAINS_HAVE_MET:
+            if not (met := result.r_hat_max <= CHAINS_HAVE_MET):
                 run.drop_warm_up(0.5)
             label = (
                 f"Fitting: R-hat {result.r_hat_max:.3f} (needs < {R_HAT_BELOW}), "
@@ -89,7 +96,7 @@ class Run:
         self.start = Start.find(target, self.rng)
         self.tuning = self.start.tuning(target)
         self.states: list[tuple[Floats, Ints]] = [
-            (self.start.scatter(target, self.rng), target.records.first_seen.copy()) for _ in range(CHAINS)
+            (self.start.scatter(target, chain, self.rng), target.records.first_seen.copy()) for chain in range(CHAINS)
         ]
         self.rounds: list[list[Trace]] = []
         self.iterations = 0

@@ -15,18 +15,118 @@ LEAST_PRESSURE = 1e-250
 # Hazards stay within exp(+-this), so that no history has a density of exactly zero.
 LOG_HAZARD_LIMIT = 200.0
 SMALL_HAZARD = 0.05
-# Within this relative change in pressure, a four-term series gives the change in hazard to about 1e-9 of it.
-SMALL_CHANGE = 0.02
+FAMILIES = ("normal", "lognormal", "uniform", "beta")
+NORMAL, LOGNORMAL, UNIFORM, BETA = range(len(FAMILIES))
+LOG_2 = math.log(2)
+ONE_BITS, ROOT_HALF_BITS = (int(np.float64(x).view(np.int64)) for x in (1, math.sqrt(0.5)))
+# Adding this rounds a number to a whole one, which is left in the low bits.
+ROUNDER = 1.5 * 2**52
+
+
+@helper
+def _log_hazard(pressure: float, c: float) -> float:
+    """c log(pressure). This and `_exp` are series, good to 1e-11: a loop that calls libm cannot be vectorised."""
+    bits = np.float64(min(max(pressure, LEAST_PRESSURE), 1e300)).view(np.int64)
+    twos = (bits - ROOT_HALF_BITS) >> 52
+    rest = np.int64(bits - (twos << 52)).view(np.float64)
+    s = (rest - 1) / (rest + 1)
+    q = s * s
+    series = 2 + q * (2 / 3) + q * q * (2 / 5 + q * (2 / 7) + q * q * (2 / 9 + q * (2 / 11) + q * q * (2 / 13)))
+    return min(max(c * (float(twos) * LOG_2 + s * float(series)), -LOG_HAZARD_LIMIT), LOG_HAZARD_LIMIT)
+
+
+@helper
+def _exp(x: float) -> float:
+    rounded = x * (1 / LOG_2) + ROUNDER
+    r = x - (rounded - ROUNDER) * LOG_2
+    q = r * r
+    high = 1 / 720 + r * (1 / 5040) + q * (1 / 40320 + r * (1 / 362880))
+    series = 1 + r + q * (1 / 2 + r * (1 / 6)) + q * q * (1 / 24 + r * (1 / 120) + q * high)
+    return series * float(np.int64((np.float64(rounded).view(np.int64) << 52) + ONE_BITS).view(np.float64))
 
 
 @helper
 def _hazard(pressure: float, c: float) -> float:
-    return math.exp(min(max(c * math.log(max(pressure, LEAST_PRESSURE)), -LOG_HAZARD_LIMIT), LOG_HAZARD_LIMIT))
+    return _exp(_log_hazard(pressure, c))
 
 
 @helper
 def _log_chance(hazard: float) -> float:
     return math.log(-math.expm1(-hazard))
+
+
+@Kernel
+def hazards(
+    traffic: NDArray[np.float32],
+    per_traffic: Floats,
+    local: Floats,
+    per_local: Floats,
+    background: float,
+    factors: Floats,
+    c: float,
+    year: Ints,
+    hazard: Floats,
+    escaped: Floats,
+) -> None:
+    """The hazard in each year at each site. Adds the hazards that each site `escaped` into zeros."""
+    for t in range(len(local)):
+        far, near = factors[0, t], factors[1, t]
+        for site in range(len(year)):
+            distant = per_traffic[site] * traffic[t, site] + background
+            hazard[t, site] = _log_hazard(far * distant + near * per_local[site] * local[t, site], c)
+        for site in range(len(year)):
+            hazard[t, site] = this = _exp(hazard[t, site])
+            escaped[site] += this if year[site] > t + 1 else 0.0
+
+
+@Kernel
+def hazard_slopes(
+    traffic: NDArray[np.float32],
+    per_traffic: Floats,
+    local: Floats,
+    per_local: Floats,
+    background: float,
+    factors: Floats,
+    c: float,
+    hazard: Floats,
+    in_hazard: Floats,
+    in_traffic: NDArray[np.float32],
+    in_local: Floats,
+    by_site: Floats,
+    by_year: Floats,
+) -> float:
+    """From slopes `in_hazard` to those `in_traffic` and `in_local`. Returns the slope in c, at fixed pressures.
+
+    The rows of `by_site` (zeros) and `by_year` get the slopes in a log factor on the pressure from traffic, from local
+    dispersal and, by year only, from the background.
+    """
+    in_c = 0.0
+    work = np.zeros((4, len(per_local)))
+    for t in range(len(local)):
+        far, near = factors[0, t], factors[1, t]
+        for site in range(len(per_local)):
+            distant = per_traffic[site] * traffic[t, site] + background
+            work[0, site] = max(far * distant + near * per_local[site] * local[t, site], LEAST_PRESSURE)
+        for site in range(len(per_local)):
+            in_log = in_hazard[t, site] * hazard[t, site]
+            work[1, site] = in_log * _log_hazard(work[0, site], c)
+            work[0, site] = c * in_log / work[0, site]
+        for site in range(len(per_local)):
+            in_traffic[t, site] = slope = work[0, site] * far * per_traffic[site]
+            work[2, site] = slope * traffic[t, site]
+        for site in range(len(per_local)):
+            in_local[t, site] = slope = work[0, site] * near * per_local[site]
+            work[3, site] = slope * local[t, site]
+        of_traffic = of_local = of_pressure = 0.0
+        for site in range(len(per_local)):
+            of_pressure += work[0, site]
+            in_c += work[1, site]
+            of_traffic += work[2, site]
+            of_local += work[3, site]
+            by_site[0, site] += work[2, site]
+            by_site[1, site] += work[3, site]
+        by_year[0, t], by_year[1, t], by_year[2, t] = of_traffic, of_local, of_pressure * far * background
+    return in_c / c
 
 
 @Kernel
@@ -58,14 +158,19 @@ def ring_slopes(year: Ints, index: Ints, ring: Ints, slopes: Floats, out: Floats
 
 
 @helper
-def _effect(pressure: float, change: float, c: float, invaded: bool) -> float:
-    """What a change in pressure does to the log chance of a site's being invaded in a year, or of its escaping."""
-    before, x = _hazard(pressure, c), change / pressure
-    if abs(x) < SMALL_CHANGE:
-        rise = before * c * x * (1 + (c - 1) * x / 2 * (1 + (c - 2) * x / 3 * (1 + (c - 3) * x / 4)))
-        return _log_chance(before + rise) - _log_chance(before) if invaded else -rise
-    after = _hazard(pressure + change, c)
-    return _log_chance(after) - _log_chance(before) if invaded else before - after
+def _effect(pressures: Floats, n: int, struck: int, c: float) -> float:
+    """What a change does to the log chance of n sites' escapes, and of `struck` other sites' invasions.
+
+    `pressures` has a pair for each, before and after: the escapes from the front, and the invasions from the back.
+    """
+    for k in range(2 * n):
+        pressures[k] = _hazard(pressures[k], c)
+    effect = 0.0
+    for k in range(n):
+        effect += pressures[2 * k] - pressures[2 * k + 1]
+    for k in range(len(pressures) - 2 * struck, len(pressures), 2):
+        effect += math.log(math.expm1(-_hazard(pressures[k + 1], c)) / math.expm1(-_hazard(pressures[k], c)))
+    return effect
 
 
 @helper
@@ -82,9 +187,10 @@ def _spread_everywhere(
     """What one site adds to every other site's distant pressure, and to its K."""
     for other in range(len(per_traffic)):
         by_traffic[other] = by_local[other] = 0.0
-    for row in shares:
-        for other in range(len(row)):
-            by_traffic[other] += row[site] * row[other] * per_traffic[other]
+    for origin in range(len(shares)):
+        share = shares[origin, site]
+        for other in range(len(per_traffic)):
+            by_traffic[other] += share * shares[origin, other] * per_traffic[other]
     by_traffic[site] = 0.0
     for k in range(index.shape[1]):
         by_local[index[site, k]] = kernel[ring[site, k]]
@@ -101,6 +207,7 @@ def sweep(
     distant: Floats,
     local: Floats,
     per_local: Floats,
+    factors: Floats,
     c: float,
     index: Ints,
     ring: Ints,
@@ -108,6 +215,7 @@ def sweep(
     shares: Floats,
     per_traffic: Floats,
     scratch: Floats,
+    pressures: Floats,
 ) -> float:
     """Update each site's year in turn.
 
@@ -120,14 +228,17 @@ def sweep(
     log_density, own, offered, by_traffic, by_local = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     everywhere = len(shares) > 0
     reach = len(year) if everywhere else index.shape[1]
-    change = 0.0
+    change, far, near = 0.0, factors[0], factors[1]
+    most_far = most_near = 0.0
+    for t in range(n_years):
+        most_far, most_near = max(most_far, far[t]), max(most_near, near[t])
     for turn in range(len(sites)):
         site = sites[turn]
         old, last, pick = year[site], first_seen[site], uniforms[turn, 0]
         if old > n_years:
-            # Hazards only rise, so the last one shows that most free sites will propose to stay free.
-            highest = _hazard(distant[n_years - 1, site] + per_local[site] * local[n_years - 1, site], c)
-            if pick > n_years * highest + occupancy[n_years - 1, site]:
+            # Arrivals only rise, so the last ones show that most free sites will propose to stay free.
+            highest = most_far * distant[-1, site] + most_near * per_local[site] * local[-1, site]
+            if pick > n_years * _hazard(highest, c) + occupancy[-1, site]:
                 continue
         first = 1
         while unseen[first, site] == 0:
@@ -136,7 +247,9 @@ def sweep(
         for t in range(first, last + 1):
             log_density[t] = survived
             if t <= n_years:
-                hazard = _hazard(distant[t - 1, site] + per_local[site] * local[t - 1, site], c)
+                hazard = _hazard(
+                    far[t - 1] * distant[t - 1, site] + near[t - 1] * per_local[site] * local[t - 1, site], c
+                )
                 log_density[t] += _log_chance(hazard)
                 survived -= hazard
             top = max(top, log_density[t])
@@ -162,18 +275,27 @@ def sweep(
                 by_local[k] = kernel[ring[site, k]]
         effect = 0.0
         for t in range(early, min(late, n_years)):
+            escapes, struck = 0, 0
             for k in range(reach):
-                other = k if everywhere else index[site, k]
+                other = np.uint32(k if everywhere else index[site, k])
                 if year[other] > t and by_local[k] + by_traffic[k] > 0:
-                    pressure = distant[t, other] + per_local[other] * local[t, other]
-                    more = sign * by_traffic[k] + per_local[other] * max(sign * by_local[k], -local[t, other])
-                    effect += _effect(pressure, more, c, year[other] == t + 1)
+                    if year[other] == t + 1:
+                        struck += 1
+                        at = np.uint32(len(pressures) - 2 * struck)
+                    else:
+                        at = np.uint32(2 * escapes)
+                        escapes += 1
+                    nearby = near[t] * per_local[other]
+                    pressure = far[t] * distant[t, other] + nearby * local[t, other]
+                    more = sign * far[t] * by_traffic[k] + nearby * max(sign * by_local[k], -local[t, other])
+                    pressures[at], pressures[at + 1] = pressure, pressure + more
+            effect += _effect(pressures, escapes, struck, c)
         if math.log(uniforms[turn, 1]) < effect + math.log(own[new] / offered[new] * (offered[old] / own[old])):
             year[site] = new
             change += effect + log_density[new] - log_density[old]
             for t in range(early, min(late, n_years)):
                 for k in range(reach):
-                    other = k if everywhere else index[site, k]
+                    other = np.uint32(k if everywhere else index[site, k])
                     local[t, other] = max(local[t, other] + sign * by_local[k], 0.0)
                     distant[t, other] = max(distant[t, other] + sign * by_traffic[k], LEAST_PRESSURE)
     return change
@@ -204,6 +326,7 @@ def unfold(
     per_traffic: Floats,
     per_local: Floats,
     background: float,
+    factors: Floats,
     c: float,
     index: Ints,
     ring: Ints,
@@ -244,8 +367,9 @@ def unfold(
             arrivals = np.dot(access, scaled)
             for site in range(n_sites):
                 traffic[site] = per_traffic[site] * pull[site] * scale * arrivals[site]
-            for site in range(n_sites):
-                hazards[site] = _hazard(traffic[site] + per_local[site] * local[site] + background, c)
+        far, near = factors[0, t], factors[1, t]
+        for site in range(n_sites):
+            hazards[site] = _hazard(far * (traffic[site] + background) + near * per_local[site] * local[site], c)
         for site in range(n_sites):
             if year[site] <= t:
                 continue
@@ -291,9 +415,36 @@ def bend(forward: bool, given: Floats, out: Floats, means: Floats, log_sds: Floa
         for i in range(1, k + 1):
             mean += means[k, i, 0] * y[i - 1]
             log_sd += log_sds[k, i] * held[i]
-            for j in range(1, i + 1):
+            for j in range(1, i + 1 if i < means.shape[2] else 0):
                 mean += means[k, i, j] * held[i] * held[j]
         out[k] = mean + math.exp(log_sd) * given[k] if forward else (given[k] - mean) * math.exp(-log_sd)
         held[k + 1] = min(max(y[k], -limit), limit)
         log_stretch += log_sd
     return log_stretch
+
+
+@Kernel
+def transform(x: Floats, families: Ints, terms: Floats, out: Floats) -> float:
+    """The log prior of x. The rows of `out` get the parameters, their slopes in x, and the log prior's slopes.
+
+    `terms` has each prior's a, b and upper bound. `x` may hold several vectors, end to end.
+    """
+    log_prior = 0.0
+    for at in range(len(x)):
+        k, free = at % len(families), x[at]
+        a, b = terms[k, 0], terms[k, 1]
+        if families[k] == BETA:
+            share = 1 / (1 + math.exp(-free))
+            log_prior += a * free - (a + b) * (max(free, 0.0) + math.log1p(math.exp(-abs(free))))
+            value, stretch, slope = terms[k, 2] * share, terms[k, 2] * share * (1 - share), a - (a + b) * share
+        elif families[k] == UNIFORM:
+            log_prior -= free * free / 2
+            value = a + (b - a) * math.erfc(-free / math.sqrt(2)) / 2
+            stretch, slope = (b - a) * math.exp(-free * free / 2) / math.sqrt(2 * math.pi), -free
+        else:
+            slope = (a - free) / (b * b)
+            log_prior += slope * (free - a) / 2
+            value = math.exp(free) if families[k] == LOGNORMAL else free
+            stretch = value if families[k] == LOGNORMAL else 1.0
+        out[0, at], out[1, at], out[2, at] = value, stretch, slope
+    return log_prior

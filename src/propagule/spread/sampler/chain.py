@@ -9,7 +9,8 @@ import numpy as np
 
 from propagule.arrays import Floats, Ints
 from propagule.spread.sampler import moves
-from propagule.spread.sampler.density import History, Outcome
+from propagule.spread.sampler.density import Outcome
+from propagule.spread.sampler.modes import Jumps
 from propagule.spread.sampler.moves import Guide, Unfolded
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point, Target
@@ -31,6 +32,7 @@ class Tuning:
     """By move: the leapfrog step, the share of sites in a block, the Crank-Nicolson step, the share redrawn."""
     threshold_moves: float
     """In an iteration, on average."""
+    jumps: Jumps | None = None
 
     @property
     def sparse(self) -> bool:
@@ -91,6 +93,8 @@ def _move_parameters(
 ) -> tuple[Point, Outcome]:
     """The parameters given the history. With `_move_history`, it is quick where surveys are dense."""
     root, n_years = tuning.roots[traffic_held], point.target.n_years
+    if tuning.jumps:
+        point = moves.move_between_modes(point, year, tuning.jumps, rng)
     hazards, year, gradient, chance = moves.move_given_history(
         point, year, root, tuning.steps["leap"], traffic_held, rng
     )
@@ -99,8 +103,8 @@ def _move_parameters(
         trace.gradients.append(gradient)
     trace.p_invaded += hazards.last_year_chances(point.unseen)
     trace.occupancy += year <= np.arange(n_years, dtype=year.dtype)[:, None]
-    trace.log_hazard += hazards.log_hazard
-    return hazards.point, hazards.outcome(History(year, n_years))
+    trace.log_hazard += np.log(hazards.hazard)
+    return hazards.point, hazards.outcome(year)
 
 
 def _move_history(

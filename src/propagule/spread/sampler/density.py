@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,34 +11,44 @@ from propagule.arrays import Flags, Floats, Ints, chance
 from propagule.spread.dynamics import Singles, Traffic, linear_predictor
 from propagule.spread.sampler import _kernels
 from propagule.spread.sampler.target import Point
+from propagule.spread.seasons import carry, surprise_names
 
 
 class History:
     """Years of invasion. Row t of each array is for the step from year t to t + 1."""
 
-    def __init__(self, year: Ints, n_years: int) -> None:
+    def __init__(self, year: Ints, n_years: int, *, undecided: Ints | None = None) -> None:
+        """The `undecided` sites neither escape nor are invaded in the last year. Their `year` becomes that one."""
+        counted = (year > 0) & (year <= n_years)
+        if undecided is not None:
+            year = year.copy()
+            year[undecided], counted[undecided] = n_years, False
         self.year, self.n_years = year, n_years
         self.sources = np.flatnonzero(year < n_years)
         self.occupied = (year[self.sources] <= np.arange(n_years)[:, None]).astype(float)
-        invaded = np.flatnonzero((year > 0) & (year <= n_years))
+        invaded = np.flatnonzero(counted)
         self.events = (year[invaded] - 1, invaded)
-        self.escapes = (year > np.arange(1, n_years + 1, dtype=year.dtype)[:, None]).astype(float)
 
 
-def traffic_arrivals(traffic: Traffic, sources: Ints, occupied: Floats) -> Floats:
-    """(years, sites): Q, from sources that have these weights in each year."""
-    carried, scale = _carried(traffic, sources, occupied)
-    arrivals = (carried @ traffic.access.T).astype(float)
-    arrivals *= scale * traffic.pull
-    return arrivals
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """Q = scale pull_i (carried access')_ti, kept in its factors so that the large one is in single precision."""
 
+    carried: Singles
+    """(years, origins)."""
+    reaching: Singles
+    """(years, sites)."""
+    by_site: Floats
+    scale: float
 
-def _carried(traffic: Traffic, sources: Ints, occupied: Floats) -> tuple[Singles, float]:
-    """(years, origins): Y in Q_i = pull_i sum_s access_is Y_s, in single precision, and the scale taken out of it."""
-    visits = (occupied * traffic.pull[sources]).astype(np.float32) @ traffic.access[sources]
-    carried = visits * (traffic.travellers / traffic.total**2)
-    scale = carried.max() or 1.0
-    return (carried / scale).astype(np.float32), scale
+    @classmethod
+    def of(cls, traffic: Traffic, sources: Ints, occupied: Floats) -> Arrivals:
+        """From sources that have these weights in each year."""
+        visits = (occupied * traffic.pull[sources]).astype(np.float32) @ traffic.access[sources]
+        carried = visits * (traffic.travellers / traffic.total**2)
+        scale = carried.max() or 1.0
+        carried = (carried / scale).astype(np.float32)
+        return cls(carried, carried @ traffic.access.T, scale * traffic.pull, scale)
 
 
 def local_arrivals(point: Point, year: Ints) -> Floats:
@@ -70,40 +81,53 @@ class Hazards:
 
     point: Point
     history: History
-    traffic: Floats
+    traffic: Arrivals
     local: Floats
-    pressure: Floats
-    log_hazard: Floats
     hazard: Floats
+    escaped: Floats
+    """By site."""
 
     @classmethod
     def of(
-        cls, point: Point, history: History, *, traffic: Floats | None = None, local: Floats | None = None
+        cls, point: Point, history: History, *, traffic: Arrivals | None = None, local: Floats | None = None
     ) -> Hazards:
         """`traffic` and `local` are Q and K, if they are known already."""
-        dynamics = point.dynamics
-        traffic = traffic_arrivals(dynamics.traffic, history.sources, history.occupied) if traffic is None else traffic
+        traffic = traffic or Arrivals.of(point.dynamics.traffic, history.sources, history.occupied)
         local = local_arrivals(point, history.year) if local is None else local
-        pressure = traffic * dynamics.per_traffic
-        pressure += max(dynamics.background, _kernels.LEAST_PRESSURE)
-        log_hazard = local * dynamics.per_local
-        pressure += log_hazard
-        np.log(pressure, out=log_hazard)
-        log_hazard *= dynamics.c
-        log_hazard.clip(-_kernels.LOG_HAZARD_LIMIT, _kernels.LOG_HAZARD_LIMIT, out=log_hazard)
-        return cls(point, history, traffic, local, pressure, log_hazard, np.exp(log_hazard))
+        hazard, escaped = np.empty(local.shape), np.zeros(len(history.year))
+        _kernels.hazards(*_pressures(point, traffic, local), history.year, hazard, escaped)
+        return cls(point, history, traffic, local, hazard, escaped)
 
-    def outcome(self, history: History | None = None) -> Outcome:
-        """Of this history, or of one that differs from it only in the last year."""
-        history = history or self.history
-        escaped = float(np.vdot(self.hazard, history.escapes))
-        return Outcome(history.year, self.local, self.hazard[history.events], escaped)
+    def outcome(self, year: Ints | None = None) -> Outcome:
+        """Of this history, or of one that settles its undecided sites."""
+        history, escaped = self.history, self.escaped.sum()
+        if year is not None:
+            escaped += self.hazard[-1] @ (year > history.year)
+            history = History(year, history.n_years)
+        return Outcome(history.year, self.local, self.hazard[history.events], float(escaped))
 
     def last_year_chances(self, unseen: Floats) -> Floats:
         """The chance that each site is invaded by the last year, given the records and all earlier years."""
         undecided = undecided_sites(self.history.year, unseen)
         odds = np.expm1(np.minimum(self.hazard[-1], 500)) * unseen[-2]
         return np.where(undecided, odds / (1 + odds), self.history.year <= self.history.n_years)
+
+
+def _pressures(
+    point: Point, traffic: Arrivals, local: Floats
+) -> tuple[Singles, Floats, Floats, Floats, float, Floats, float]:
+    """The terms of the hazard, as the kernels take them."""
+    dynamics = point.dynamics
+    per_traffic = dynamics.per_traffic * traffic.by_site
+    return (
+        traffic.reaching,
+        per_traffic,
+        local,
+        dynamics.per_local,
+        dynamics.background,
+        point.factors,
+        float(dynamics.c),
+    )
 
 
 def undecided_sites(year: Ints, unseen: Floats) -> Flags:
@@ -122,55 +146,70 @@ class Conditional:
         n_years = point.target.n_years
         self.undecided = np.flatnonzero(undecided_sites(year, point.unseen))
         self.unseen = point.unseen[-2, self.undecided]
-        year = year.copy()
-        year[self.undecided] = n_years + 1
-        self.history = History(year, n_years)
-        self.history.escapes[-1, self.undecided] = 0
+        self.history = History(year, n_years, undecided=self.undecided)
         self.traffic = None
         if traffic_held or not point.target.traffic_parameters:
-            self.traffic = traffic_arrivals(point.dynamics.traffic, self.history.sources, self.history.occupied)
+            self.traffic = Arrivals.of(point.dynamics.traffic, self.history.sources, self.history.occupied)
+
+    @cached_property
+    def _in_hazard(self) -> Floats:
+        """The slope of the log density in each hazard. Each call fills in the invasions and the last year."""
+        year = self.history.year
+        return np.negative(year > np.arange(1, self.history.n_years + 1, dtype=year.dtype)[:, None], dtype=float)
+
+    def density(self, point: Point) -> tuple[float, Hazards]:
+        """The log density, and the hazards behind it."""
+        hazards = Hazards.of(point, self.history, traffic=self.traffic)
+        last = hazards.hazard[-1].take(self.undecided)
+        last_year = np.log(self.unseen + (1 - self.unseen) * np.exp(-last)).sum()
+        return hazards.outcome().log_density() + last_year + point.target.space.log_prior(point.x), hazards
 
     def __call__(self, point: Point) -> tuple[float, Floats, Hazards]:
         """The log density, its gradient in x, and the hazards behind them."""
-        hazards, space = Hazards.of(point, self.history, traffic=self.traffic), point.target.space
-        hazard, events = hazards.hazard, self.history.events
-        last = hazard[-1, self.undecided]
-        escaped = (1 - self.unseen) * np.exp(-last)
-        log_density = hazards.outcome().log_density() + np.log(self.unseen + escaped).sum() + space.log_prior(point.x)
-        loss = hazard * self.history.escapes
-        loss[events] = -hazard[events] / np.expm1(hazard[events])
-        loss[-1, self.undecided] = last * escaped / (self.unseen + escaped)
-        return log_density, space.gradient(point.x, _slopes(hazards, loss, self.traffic is None)), hazards
+        log_density, hazards = self.density(point)
+        hazard, events, in_hazard = hazards.hazard, self.history.events, self._in_hazard
+        escaped = (1 - self.unseen) * np.exp(-hazard[-1].take(self.undecided))
+        in_hazard[events] = 1 / np.expm1(hazard[events])
+        in_hazard[-1][self.undecided] = -escaped / (self.unseen + escaped)
+        slopes = _slopes(hazards, in_hazard, self.traffic is None)
+        return log_density, point.target.space.gradient(point.x, slopes), hazards
 
 
-def _slopes(hazards: Hazards, loss: Floats, with_traffic: bool) -> dict[str, float]:
-    """Slopes of the log density in each parameter, from `loss`, its fall per unit of each log hazard."""
-    point, target = hazards.point, hazards.point.target
+def _slopes(hazards: Hazards, in_hazard: Floats, with_traffic: bool) -> dict[str, float]:
+    """Slopes of the log density in each parameter, from those in each hazard."""
+    point, target, (n_years, n_sites) = hazards.point, hazards.point.target, in_hazard.shape
     dynamics, values, landscape = point.dynamics, point.values, target.landscape
     c, z = dynamics.c, linear_predictor(landscape, values)
-    slopes = {"c": -np.vdot(loss, hazards.log_hazard) / c}
-    # From here on, slopes in the pressure are -c times this.
-    per_pressure = np.divide(loss, hazards.pressure, out=loss)
-    in_traffic = -c * dynamics.per_traffic * np.einsum("ti,ti->i", per_pressure, hazards.traffic)
-    in_suitability = in_traffic
+    # A spare row lets `_traffic_slopes` do two products in one.
+    in_reaching, in_arrivals = np.empty((n_years + 1, n_sites), np.float32), np.empty(in_hazard.shape)
+    by_site, by_year = np.zeros((2, n_sites)), np.empty((3, n_years))
+    pressures = _pressures(point, hazards.traffic, hazards.local)
+    in_c = _kernels.hazard_slopes(*pressures, hazards.hazard, in_hazard, in_reaching, in_arrivals, by_site, by_year)
+    in_traffic, in_local = by_site
+    # c also divides each of the terms below, as they act on the log hazard.
+    slopes = {"c": in_c}
     if dynamics.local:
-        in_local = -c * dynamics.per_local * np.einsum("ti,ti->i", per_pressure, hazards.local)
-        in_suitability = in_traffic + in_local
         slopes |= {"kappa": in_local.sum() / values["kappa"] / c, "v": in_local @ landscape.size_score / c}
         slopes["c"] -= (slopes["kappa"] * values["kappa"] * np.log(values["kappa"]) + slopes["v"] * values["v"]) / c
-        slopes |= _kernel_slopes(hazards, per_pressure * (-c * dynamics.per_local))
+        slopes |= _kernel_slopes(hazards, in_arrivals)
     if target.model.background:
-        slopes["g"] = -dynamics.background * per_pressure.sum()
+        slopes["g"] = by_year[2].sum() / c
         slopes["c"] -= slopes["g"] * values["g"] / c
+    if dynamics.seasons.size:
+        by_year[0] += by_year[2]
+        in_seasons = by_year[:2] / c
+        slopes["c"] -= np.vdot(in_seasons, dynamics.seasons) / c
+        in_surprises = dynamics.drift * in_seasons @ carry(n_years)
+        slopes.update(zip(surprise_names(n_years), in_surprises.ravel().tolist(), strict=True))
     if target.model.link == "exp":
-        in_z = in_suitability / c
+        in_z = (in_traffic + in_local) / c
         slopes["c"] -= in_z @ z / c
     else:
-        in_z = in_suitability * chance(z) / np.logaddexp(0, z)
+        in_z = (in_traffic + in_local) * chance(z) / np.logaddexp(0, z)
     slopes["b0"] = in_z.sum()
     slopes |= {f"b_{name}": b for name, b in zip(landscape.covariate_names, in_z @ landscape.covariates, strict=True)}
     if with_traffic:
-        slopes |= _traffic_slopes(hazards, per_pressure, in_traffic)
+        slopes |= _traffic_slopes(hazards, in_reaching, in_traffic)
     return slopes
 
 
@@ -185,13 +224,11 @@ def _kernel_slopes(hazards: Hazards, in_arrivals: Floats) -> dict[str, float]:
     return {"s": 2 * u / s * (in_log @ (squared / (1 + squared))), "u": -(in_log @ np.log1p(squared))}
 
 
-def _traffic_slopes(hazards: Hazards, per_pressure: Floats, in_traffic: Floats) -> dict[str, float]:
+def _traffic_slopes(hazards: Hazards, rows: Singles, in_traffic: Floats) -> dict[str, float]:
     """d and e act on Q three times: at the receiving site, at the sources, and in each origin's total."""
     point, history = hazards.point, hazards.history
     traffic, landscape, sources = point.dynamics.traffic, point.target.landscape, history.sources
-    carried, scale = _carried(traffic, sources, history.occupied)
-    rows = np.empty((history.n_years + 1, landscape.n_sites), np.float32)
-    np.multiply(per_pressure, -point.dynamics.c * scale * traffic.pull * point.dynamics.per_traffic, out=rows[:-1])
+    carried, scale = hazards.traffic.carried, hazards.traffic.scale
     by_distance = traffic.access * landscape.remoteness
     rows[-1] = traffic.pull * landscape.log_size
     with_access = rows @ traffic.access

@@ -9,7 +9,8 @@ import numpy as np
 
 from propagule.arrays import Floats, Ints
 from propagule.spread.sampler import _kernels
-from propagule.spread.sampler.density import Conditional, Hazards, History, Outcome, traffic_arrivals
+from propagule.spread.sampler.density import Arrivals, Conditional, Hazards, History, Outcome
+from propagule.spread.sampler.modes import Jumps
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point
 
@@ -41,6 +42,14 @@ class Guide:
 def acceptance(log_ratio: float) -> float:
     """Metropolis's rule. A proposal that overflowed is refused."""
     return math.exp(min(log_ratio, 0.0)) if math.isfinite(log_ratio) else 0.0
+
+
+def move_between_modes(point: Point, year: Ints, jumps: Jumps, rng: np.random.Generator) -> Point:
+    """Jump to another peak. The last year is summed out, so `move_given_history` must follow and draw it afresh."""
+    conditional, (x, log_ratio) = Conditional(point, year), jumps.propose(point.x, rng)
+    proposed = point.target.at(x, like=point)
+    log_ratio += conditional.density(proposed)[0] - conditional.density(point)[0]
+    return proposed if rng.random() < acceptance(log_ratio) else point
 
 
 def move_given_history(
@@ -92,6 +101,7 @@ def move_block(
     distant = frozen * dynamics.per_traffic
     distant += max(dynamics.background, _kernels.LEAST_PRESSURE)
     year, local = current.year.copy(), current.local.copy()
+    reach = len(year) if len(shares) else target.neighbours[0].shape[1]
     change = _kernels.sweep(
         sites if rng.random() < 0.5 else sites[::-1].copy(),
         rng.random((len(sites), 2)),
@@ -102,12 +112,14 @@ def move_block(
         distant,
         local,
         dynamics.per_local,
+        point.factors,
         float(dynamics.c),
         *target.neighbours,
         point.kernel,
         shares,
         dynamics.per_traffic,
-        np.zeros((5, len(year) + target.n_years + 2)),
+        np.zeros((5, reach + target.n_years + 2)),
+        np.empty(2 * reach),
     )
     if np.array_equal(year, current.year):
         return current, 1.0
@@ -124,7 +136,8 @@ def frozen_traffic(point: Point, year: Ints, sites: Ints, guide: Guide) -> Float
     sources = np.flatnonzero(np.where(in_block, guide.occupancy[-1] > 0, year < n_years))
     usual = in_block[sources]
     occupied = np.where(usual, guide.occupancy[:, sources], year[sources] <= np.arange(n_years)[:, None])
-    arrivals = traffic_arrivals(traffic, sources, occupied)
+    factored = Arrivals.of(traffic, sources, occupied)
+    arrivals = factored.reaching * factored.by_site
     # A site cannot invade itself. The floor keeps rounding from leaving it with nothing.
     own = sources[usual]
     shares = traffic.access[own] / traffic.total.astype(np.float32) * traffic.pull[own, None].astype(np.float32)
@@ -145,7 +158,7 @@ def move_level(point: Point, current: Outcome, rng: np.random.Generator) -> tupl
         if rng.random() < acceptance(proposed - log_density):
             shift, log_density = tried, proposed
     scaled = replace(current, struck=current.struck * math.exp(shift), escaped=current.escaped * math.exp(shift))
-    return target.at(point.x + shift * target.level, like=point), scaled
+    return point.with_level(shift), scaled
 
 
 def move_detection(point: Point, year: Ints, rng: np.random.Generator, *, overrelax: bool) -> Point:
@@ -199,6 +212,7 @@ class Unfolded:
             dynamics.per_traffic,
             dynamics.per_local,
             dynamics.background,
+            point.factors,
             float(dynamics.c),
             *target.neighbours,
             point.kernel,

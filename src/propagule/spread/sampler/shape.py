@@ -34,9 +34,19 @@ class Shape:
         centre, trust = draws.mean(axis=0), effective / (effective + 0.25 * size)
         scale = np.sqrt(trust * draws.var(axis=0) + (1 - trust) * np.diag(fallback))
         y, vague = (draws - centre) / scale, fallback / np.outer(scale, scale)
-        means, log_sds = np.zeros((size, size + 1, size + 1)), np.zeros((size, size + 1))
+        held = y[:, :BENDING_PARAMETERS].clip(-BENDS_WITHIN_SDS, BENDS_WITHIN_SDS)
+        first, second = np.tril_indices(held.shape[1])
+        columns = np.column_stack([np.ones(len(y)), y, held[:, first] * held[:, second]])
+        moments = columns.T @ columns / len(y)
+        moments[1 : size + 1, 1 : size + 1] += vague * (1 - trust) / trust
+        means, log_sds = np.zeros((size, size + 1, held.shape[1] + 1)), np.zeros((size, size + 1))
         for k in range(size):
-            _learn_row(y[:, : k + 1], effective, vague[: k + 1, : k + 1] * (1 - trust) / trust, means[k], log_sds[k])
+            usable = np.r_[: k + 1, size + 1 + np.flatnonzero(first < k), k + 1]
+            slopes = np.zeros(len(moments))
+            slopes[usable[:-1]], variance = _regress(moments[np.ix_(usable, usable)], k + 1, effective)
+            means[k, :, 0], means[k, first + 1, second + 1] = slopes[: size + 1], slopes[size + 1 :]
+            widening = _widening(np.abs(y[:, k] - columns @ slopes), held[:, :k], effective)
+            log_sds[k, : len(widening) + 1] = 0.5 * math.log(variance) - widening @ widening, *widening
         return cls(centre, scale, means, log_sds)
 
     def propose(self, x: Floats, step: float, rng: np.random.Generator) -> tuple[Floats, float]:
@@ -51,16 +61,9 @@ class Shape:
         return self.centre + self.scale * y, tails + new_stretch - stretch
 
 
-def _learn_row(y: Floats, effective: float, vague: Floats, means: Floats, log_sds: Floats) -> None:
-    """Regress the last column on the others, adding curved terms while they pay."""
-    n, k = len(y), y.shape[1] - 1
-    held = y[:, : min(k, BENDING_PARAMETERS)].clip(-BENDS_WITHIN_SDS, BENDS_WITHIN_SDS)
-    first, second = np.tril_indices(held.shape[1])
-    columns = np.column_stack([np.ones(n), y[:, :k], held[:, first] * held[:, second], y[:, k]])
-    moments = columns.T @ columns / n
-    linear = [*range(1, k + 1), -1]
-    moments[np.ix_(linear, linear)] += vague
-    chosen = list(range(k + 1))
+def _regress(moments: Floats, always: int, effective: float) -> tuple[Floats, float]:
+    """Slopes of the last column on the first few, and on the others while they pay; and the variance left."""
+    chosen = list(range(always))
     while True:
         solved = np.linalg.solve(moments[np.ix_(chosen, chosen)], moments[chosen])
         left = moments - moments[:, chosen] @ solved
@@ -70,9 +73,10 @@ def _learn_row(y: Floats, effective: float, vague: Floats, means: Floats, log_sd
         chosen.append(int(gains.argmax()))
     slopes = np.zeros(len(moments) - 1)
     slopes[chosen] = solved[:, -1]
-    means[: k + 1, 0], means[first + 1, second + 1] = slopes[: k + 1], slopes[k + 1 :]
-    misses = np.abs(y[:, k] - columns[:, :-1] @ slopes)
-    widening = (misses / (misses.mean() or 1.0) - 1) @ held / n
-    widening *= 2 * effective * widening**2 > WORTH_A_TERM
-    log_sds[1 : held.shape[1] + 1] = widening
-    log_sds[0] = 0.5 * math.log(left[-1, -1]) - widening @ widening
+    return slopes, left[-1, -1]
+
+
+def _widening(misses: Floats, earlier: Floats, effective: float) -> Floats:
+    """How the log of the noise rises with each earlier parameter, where that is clear."""
+    slopes = (misses / (misses.mean() or 1.0) - 1) @ earlier / len(misses)
+    return np.asarray(slopes * (2 * effective * slopes**2 > WORTH_A_TERM))

@@ -19,6 +19,8 @@ from propagule.spread.records import Records
 from propagule.spread.sampler.space import Space
 
 REFERENCE_NODES = 10
+# Adding to these together multiplies every hazard by one factor.
+LEVELS = ("b0", "g")
 # Up to these, it is cheap to follow every change in a history to every site.
 FEW_SITES, FEW_ROUTES = 600, 50_000
 
@@ -28,27 +30,31 @@ class ReferenceTraffic:
 
     def __init__(self, landscape: Landscape, records: Records, priors: dict[str, Prior]) -> None:
         bounds = np.array([priors[name].support if name in priors else (0.0, 0.0) for name in ("d", "e")])
-        self._middle, half = bounds.mean(axis=1), np.ptp(bounds, axis=1) / 2
-        self._half = np.where(half > 0, half, 1.0)
+        middles, half = bounds.mean(axis=1), np.ptp(bounds, axis=1) / 2
+        halves = np.where(half > 0, half, 1.0)
+        self._ranges = list(zip("de", middles.tolist(), halves.tolist(), strict=True))
+        self._orders = np.arange(float(REFERENCE_NODES))
         d_nodes, e_nodes = (chebyshev.chebpts1(REFERENCE_NODES) if width else np.zeros(1) for width in half)
         table = np.empty((len(d_nodes), len(e_nodes)))
-        for row, d in enumerate(self._middle[0] + half[0] * d_nodes):
+        for row, d in enumerate(middles[0] + half[0] * d_nodes):
             traffic = None
-            for column, e in enumerate(self._middle[1] + half[1] * e_nodes):
+            for column, e in enumerate(middles[1] + half[1] * e_nodes):
                 traffic = Traffic.of(landscape, {"d": d, "e": e}, like=traffic)
                 table[row, column] = log_reference_traffic(traffic, records.first_seen, records.n_years)
         along_d = chebyshev.chebfit(d_nodes, table, len(d_nodes) - 1)
         series = chebyshev.chebfit(e_nodes, along_d.T, len(e_nodes) - 1).T
         self._series = np.zeros((3, REFERENCE_NODES, REFERENCE_NODES))
-        slopes = [chebyshev.chebder(series, axis=axis) / self._half[axis] for axis in (0, 1)]
+        slopes = [chebyshev.chebder(series, axis=axis) / halves[axis] for axis in (0, 1)]
         for padded, terms in zip(self._series, [series, *slopes], strict=True):
             padded[: terms.shape[0], : terms.shape[1]] = terms
 
     def __call__(self, values: Values) -> Floats:
         """log Qref, and its slopes in d and in e."""
-        at = (np.array([values.get("d", 0.0), values.get("e", 0.0)]) - self._middle) / self._half
-        in_d, in_e = np.cos(np.arccos(at.clip(-1, 1))[:, None] * np.arange(REFERENCE_NODES))
-        return np.asarray(self._series @ in_e @ in_d)
+        d, e = (
+            math.acos(min(max((values.get(name, 0.0) - middle) / half, -1.0), 1.0))
+            for name, middle, half in self._ranges
+        )
+        return np.asarray(self._series.dot(np.cos(e * self._orders)).dot(np.cos(d * self._orders)))
 
 
 class Target:
@@ -58,7 +64,7 @@ class Target:
         self.landscape, self.records, self.model = landscape, records, model
         self.n_years = records.n_years
         self.is_small = landscape.n_sites <= FEW_SITES and landscape.n_sites * len(landscape.origin_ids) <= FEW_ROUTES
-        self.priors = model.priors_for(landscape, presence_only=records.presence_only)
+        self.priors = model.priors_for(landscape, presence_only=records.presence_only, n_years=records.n_years)
         self.space = Space(self.priors)
         self.reference = ReferenceTraffic(landscape, records, self.priors) if model.link == "exp" else None
         self.neighbours: tuple[NDArray[np.int32], NDArray[np.uint8]] = (
@@ -79,8 +85,7 @@ class Target:
         self.detection_at = self.space.names.index("detection") if "detection" in self.space.names else None
         self.hazard_parameters = np.flatnonzero([name != "detection" for name in self.space.names])
         self.traffic_parameters = [k for k, name in enumerate(self.space.names) if name in ("d", "e")]
-        # Adding to b0 and g together multiplies every hazard by one factor.
-        levels = [name for name in ("b0", "g") if name in self.priors]
+        levels = [name for name in LEVELS if name in self.priors]
         scalable = model.link == "exp" and all(self.priors[name].family == "normal" for name in levels)
         self.level = np.isin(self.space.names, levels) * float(scalable)
         self._fixed_unseen = self.unseen(self.space.fixed["detection"]) if self.detection_at is None else None
@@ -113,6 +118,12 @@ class Point:
         fixed = self.target._fixed_unseen
         return self.target.unseen(self.values["detection"]) if fixed is None else fixed
 
+    @cached_property
+    def factors(self) -> Floats:
+        """(2, n_years): what each year does to the distant and to the local pressure."""
+        seasons = self.dynamics.seasons
+        return np.exp(seasons / self.dynamics.c) if seasons.size else np.ones((2, self.target.n_years))
+
     @property
     def kernel(self) -> Floats:
         return np.zeros(RINGS + 1) if self.dynamics.local is None else self.dynamics.local.by_ring
@@ -125,6 +136,11 @@ class Point:
         log_odds = self.x[self.target.detection_at]
         finds, misses = self.target.records.finds, self.target.certain_misses
         return float(finds * log_odds - (finds + misses) * np.logaddexp(0, log_odds))
+
+    def with_level(self, shift: float) -> Point:
+        """With this added to every log hazard."""
+        values = self.values | {name: self.values[name] + shift for name in LEVELS if name in self.values}
+        return Point(self.target, self.x + shift * self.target.level, values, self.dynamics.during(np.full(2, shift)))
 
     def with_detection(self, log_odds: float) -> Point:
         x = self.x.copy()

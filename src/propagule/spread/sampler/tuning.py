@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from propagule.arrays import Floats, Ints
 from propagule.errors import InputError
 from propagule.spread.sampler.chain import Trace, Tuning
 from propagule.spread.sampler.density import Conditional
+from propagule.spread.sampler.modes import Jumps, Mode, find_modes
 from propagule.spread.sampler.moves import Guide
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Target
 
-MODE_SEARCHES = 3
+MODE_SEARCHES = 6
 # For each move: the first step, the largest, and the acceptance aimed at.
 STEPS = {"leap": (0.4, 1.2, 0.75), "block": (0.5, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
 LEAST_THRESHOLD_MOVES, FIRST_THRESHOLD_MOVES, MOST_THRESHOLD_MOVES = 0.25, 4.0, 20.0
@@ -28,70 +29,57 @@ LEAST_OCCUPANCY = 0.003
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """The posterior mode if each site had been invaded when first seen, and the curvature there."""
+    """The peaks of the posterior if each site had been invaded when first seen."""
 
-    x: Floats
-    precision: Floats
+    modes: list[Mode]
 
     @classmethod
     def find(cls, target: Target, rng: np.random.Generator) -> Start:
-        from scipy.optimize import minimize
+        starts = [_somewhere(target, rng) for _ in range(MODE_SEARCHES)]
+        modes = find_modes(target.at(target.space.prior_mean), target.records.first_seen, starts)
+        if not modes:
+            raise InputError("These priors or fixed values make the records impossible. Widen or remove them.")
+        return cls(modes)
 
-        space, moved = target.space, target.hazard_parameters
-        conditional = Conditional(target.at(space.prior_mean), target.records.first_seen)
+    @property
+    def precision(self) -> Floats:
+        return self.modes[0].precision
 
-        def loss(scores: Floats) -> tuple[float, Floats]:
-            """In prior standard deviations. The logarithm tames the exponential wall on the side of high hazards."""
-            log_density, gradient, _ = conditional(target.at(place(scores)))
-            log_density -= space.log_prior(space.prior_mean) + len(scores)
-            if not np.isfinite(log_density + gradient.sum()):
-                return 1e6, np.zeros(len(scores))
-            return 100 * math.log(100 - log_density), -100 * (gradient * space.prior_sd)[moved] / (100 - log_density)
-
-        def place(scores: Floats) -> Floats:
-            x = space.prior_mean.copy()
-            x[moved] += space.prior_sd[moved] * scores
-            return x
-
-        x, precision = space.prior_mean, np.diag(space.prior_sd**-2.0)
+    def scatter(self, target: Target, chain: int, rng: np.random.Generator) -> Floats:
+        """A chain's first point. They are placed widely, and on every peak, so that R-hat can tell if they meet."""
+        mode = self.modes[chain % len(self.modes)]
+        conditional = Conditional(target.at(mode.x), target.records.first_seen)
+        away = 1.5 * np.linalg.cholesky(np.linalg.inv(mode.precision)) @ rng.standard_normal(len(mode.x))
         with np.errstate(all="ignore"):
-            if moved.size:
-                starts = 0.5 * rng.standard_normal((MODE_SEARCHES, moved.size))
-                searches = [minimize(loss, start, jac=True, method="BFGS", tol=1e-2) for start in starts]
-                x = place(min(searches, key=lambda search: search.fun).x)
-                precision[np.ix_(moved, moved)] = _curvature(target, conditional, x)
-            if not np.isfinite(conditional(target.at(x))[0]):
-                raise InputError("These priors or fixed values make the records impossible. Widen or remove them.")
-        return cls(x, precision)
-
-    def scatter(self, target: Target, rng: np.random.Generator) -> Floats:
-        """A chain's first point, placed widely so that R-hat can tell whether the chains have met."""
-        conditional = Conditional(target.at(self.x), target.records.first_seen)
-        away = 1.5 * np.linalg.cholesky(np.linalg.inv(self.precision)) @ rng.standard_normal(len(self.x))
-        with np.errstate(all="ignore"):
-            lowest = conditional(target.at(self.x))[0] - 5 * (len(self.x) + 1)
-            while not conditional(target.at(self.x + away))[0] >= lowest:
+            while not conditional.density(target.at(mode.x + away))[0] >= mode.log_density - 5 * (len(away) + 1):
                 away /= 1.5
-        return np.asarray(self.x + away)
+        return np.asarray(mode.x + away)
 
     def tuning(self, target: Target) -> Tuning:
-        first_seen, point = target.records.first_seen, target.at(self.x)
+        first_seen, point = target.records.first_seen, target.at(self.modes[0].x)
         with np.errstate(all="ignore"):
-            hazard = Conditional(point, first_seen)(point)[2].hazard
+            hazard = Conditional(point, first_seen).density(point)[1].hazard
         guide = Guide.of((first_seen <= np.arange(target.n_years)[:, None]).astype(float), hazard, first_seen)
-        shape = Shape.learn(self.x[None], 1e-3, np.linalg.inv(self.precision))
+        shape = Shape.learn(point.x[None], 1e-3, np.linalg.inv(self.precision))
         steps = {move: first for move, (first, _, _) in STEPS.items()}
         return Tuning(guide, shape, _roots(target, self.precision), steps, FIRST_THRESHOLD_MOVES)
 
 
-def _curvature(target: Target, conditional: Conditional, x: Floats) -> Floats:
-    """By differences of the gradient, and never much flatter than the prior."""
-    moved, sd = target.hazard_parameters, target.space.prior_sd
-    nudges = 1e-3 * np.diag(sd)[moved]
-    rows = [conditional(target.at(x - nudge))[1] - conditional(target.at(x + nudge))[1] for nudge in nudges]
-    scaled = np.nan_to_num((np.array(rows) * sd)[:, moved] / 2e-3, posinf=0, neginf=0)
-    sizes, axes = np.linalg.eigh((scaled + scaled.T) / 2)
-    return np.asarray((axes * np.maximum(sizes, 1.0)) @ axes.T / np.outer(sd[moved], sd[moved]))
+def _somewhere(target: Target, rng: np.random.Generator) -> Floats:
+    space = target.space
+    return np.asarray(space.prior_mean + 0.7 * space.prior_sd * rng.standard_normal(len(space.names)))
+
+
+def with_jumps(
+    target: Target, start: Start, tuning: Tuning, states: Sequence[tuple[Floats, Ints]], rng: np.random.Generator
+) -> Tuning:
+    """Look for peaks under each chain's history. Jumps succeed under histories that suit two peaks about equally."""
+    known = [mode.x for mode in (tuning.jumps or start).modes]
+    found = [find_modes(target.at(x), year, [x, *known, _somewhere(target, rng)]) for x, year in states]
+    if not (split := [modes for modes in found if len(modes) > 1]):
+        return tuning
+    evenest = min(split, key=lambda modes: modes[0].log_mass - modes[1].log_mass)
+    return replace(tuning, jumps=Jumps.between(evenest, target.hazard_parameters))
 
 
 def _roots(target: Target, precision: Floats) -> tuple[Floats, Floats]:
@@ -119,7 +107,9 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
         if chances := [chance for trace in rounds[-1] for chance in trace.chances[move]]:
             steps[move] = min(steps[move] * math.exp(1.5 * (np.mean(chances) - aim)), largest)
     guide = _guide(target, tuning.guide, rounds[-1])
-    return Tuning(guide, shape, _roots(target, precision), steps, _threshold_moves(target, steps, rounds[-1]))
+    return Tuning(
+        guide, shape, _roots(target, precision), steps, _threshold_moves(target, steps, rounds[-1]), tuning.jumps
+    )
 
 
 def _guide(target: Target, old: Guide, traces: Sequence[Trace]) -> Guide:
