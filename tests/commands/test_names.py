@@ -8,9 +8,10 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
-from propagule import network
+from propagule import InputError, network
 from propagule.cli import main
 from propagule.files.tables import Column, read_table
 
@@ -105,6 +106,37 @@ def test_network(run):
     for path in Path("converted").glob("net.*"):
         nodes = sorted(network.read(path), key=lambda node: len(node.states))
         assert [len(node.states) for node in nodes] == [3, len(NAMES)], path
+
+
+@pytest.mark.parametrize("pattern", ["*", "^a.*$"])
+def test_a_node_may_be_named_like_a_pattern(run, pattern):
+    write_network("ab")
+    text = Path("net.toml").read_text(encoding="utf-8").replace("Zone]", f"'{pattern}']").replace("Zone", pattern)
+    Path("net.toml").write_text(text, encoding="utf-8")
+    run("network query net.toml --cases 200", out="query")
+    for target in ("ab", pattern):
+        run("network predict net.toml query/cases.csv", f"--target={target}")
+        assert Path("out/predictions.csv").read_text(encoding="utf-8").startswith(f"{pattern},ab,P({target}=")
+    run("network learn query/cases.csv", out="learnt")
+    assert set(network.read("learnt/network.toml").states(pattern)) == set(NAMES)
+    run("network learn query/cases.csv --network net.toml", out="learnt")
+    run("network sensitivity net.toml", f"--target={pattern}")
+    run("network elicit net.toml", out="asked")
+    run("network elicit net.toml --tables asked/tables.xlsx", out="answered")
+    Path("cases.cas").write_text(f"{pattern}\tab\n+A\t*\n")
+    run("network predict net.toml cases.cas --target ab")
+    assert read_table("out/predictions.csv", [Column("P(ab==1+1)", "number")]).frame.item() == pytest.approx(0.5)
+    chances = network.read("net.toml").predict(pl.DataFrame({pattern: ["+A"], "also": [1]}), "ab")
+    assert chances.row(0) == pytest.approx((0.5, 0.25, 0.25))
+
+
+@pytest.mark.parametrize("pattern", ["*", "^a.*$"])
+def test_a_heading_like_a_pattern_is_kept_or_refused_by_name(run, pattern):
+    table("wide.csv", ["region", pattern, "ab", "c"], [("A", 1, 1, 0), ("B", 0, 1, 1), ("C", 1, 0, 1)])
+    run("rank list wide.csv --method prevalence")
+    assert read_table("out/ranking.csv", [Column("species")]).frame["species"].to_list() == ["c", pattern, "ab"]
+    with pytest.raises(InputError, match="Rename that column"):
+        read_table("wide.csv", [Column(pattern, "number")])
 
 
 def test_riskmap(run):

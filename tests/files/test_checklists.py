@@ -119,6 +119,12 @@ def test_a_cabi_style_table_has_headings_and_states(tmp_path):
     assert "never tried on a real CABI file" in read_checklists(tmp_path / "Aus bus.csv").cautions[0]
 
 
+@pytest.mark.parametrize("text", ["country,state,state code\nBrazil,Bahia,ba\n", "Continent/Country/Region\nKenya\n"])
+def test_an_export_without_its_statuses_says_so(tmp_path, text):
+    with pytest.raises(InputError, match="has no statuses"):
+        read(tmp_path / "Aus bus.csv", text)
+
+
 def archive(path, **changes):
     def table(tag, kind, key, terms):
         fields = "".join(f'<field index="{n}" term="http://x/{term}"/>' for n, term in enumerate(terms, start=1))

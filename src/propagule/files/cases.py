@@ -16,6 +16,7 @@ from propagule.errors import InputError, refuse
 from propagule.files.conversion import Conversion
 from propagule.files.numbers import is_missing
 from propagule.files.tables import Column, ReadOptions, Table, read_table
+from propagule.frames import literal, plain
 from propagule.network import Cases, Network, Node, read_cases
 from propagule.network.evidence import Evidence
 from propagule.network.formats.cases import coded
@@ -43,7 +44,10 @@ class CaseTable:
     case_file: Cases | None = None
 
     def where(self, row: int, node: str | None = None) -> str:
-        return self.table.where(row, node)
+        return self.table.where(row, node and literal(node))
+
+    def column(self, node: str) -> pl.Series:
+        return self.table.frame[literal(node)]
 
     def evidence(self, nodes: Collection[str]) -> Evidence:
         """The findings at these nodes, coded."""
@@ -59,7 +63,7 @@ class CaseTable:
 
     def values(self, name: str) -> list[object]:
         """A column as states and exact numbers, for a simulation."""
-        node, cells = self.network[name], self.table.frame[name]
+        node, cells = self.network[name], self.column(name)
         if self.case_file is not None:
             return cells.to_list()
         if not cells.dtype.is_numeric():
@@ -80,7 +84,7 @@ class CaseTable:
             yield f"These columns were not used as findings: {listing(unused)}." + "".join(hints[:3])
         words: dict[str, list[str]] = {}
         for name, heading in self.headings.items():
-            cells = self.table.frame[name]
+            cells = self.column(name)
             if cells.dtype == pl.String:
                 for text in cells.drop_nulls().unique().sort():
                     if text != "*" and _is_gap(self.network[name], text):
@@ -89,10 +93,10 @@ class CaseTable:
             yield f'"{text}" is not a state of {listing(headings)}, and was read as a gap there.'
 
     def _words(self, name: str) -> pl.Series:
-        return self.table.words.get(name, pl.Series(dtype=pl.String).clear(len(self.weights)))
+        return self.table.words.get(literal(name), pl.Series(dtype=pl.String).clear(len(self.weights)))
 
     def _codes(self, node: Node, faults: list[str]) -> Ints:
-        cells = self.table.frame[node.name]
+        cells = self.column(node.name)
         if not cells.dtype.is_numeric():
             return self._word_codes(node, cells, faults)
         # Numbers are names of states only if the whole column agrees, never cell by cell.
@@ -143,7 +147,7 @@ def read_case_table(
     columns.insert(0 if weights else len(columns), _weight_column(weights))
     table = read_table(path, columns, options)
     weight = weights or WEIGHT
-    headings = {name: heading for name, heading in table.headings.items() if name != weight}
+    headings = {plain(name): heading for name, heading in table.headings.items() if name != weight}
     counts = table.frame[weight].to_numpy() if weight in table.frame else np.ones(len(table.rows))
     return CaseTable(network, table, headings, counts)
 
@@ -153,7 +157,7 @@ def _weight_column(name: str | None) -> Column:
 
 
 def _column(network: Network, node: Node, *, as_text: bool) -> Column:
-    column = Column(node.name, required=False, aliases=(node.title,) * (network.find(node.title) is node))
+    column = Column(literal(node.name), required=False, aliases=(node.title,) * (network.find(node.title) is node))
     if as_text or (node.states and not node.numeric):
         return column
     words = [text for text in (*node.state_titles, *node.states) if text and not is_number(text)]
@@ -167,7 +171,7 @@ def _case_file_table(path: Path, options: ReadOptions, weights: str | None) -> t
     cases = read_cases(path, encoding=options.encoding)
     own = [pl.Series(IDENTIFIER, cases.ids, dtype=pl.String)] if cases.ids else []
     own += [pl.Series(WEIGHT, cases.weights)] if (cases.weights != 1).any() else []
-    cells = pl.DataFrame([*own, *cases.to_frame()])
+    cells = pl.DataFrame([*own, *(each.alias(literal(each.name)) for each in cases.to_frame())])
     return cases, Table(path.name, cells, cells, {each.name: each.name for each in own}, np.array(cases.lines), {})
 
 
@@ -185,7 +189,7 @@ def _from_case_file(
             f"{path.name}: no column is named after a node. The columns are {listing(cases.columns)}; "
             f"use {listing(network.nodes)}."
         )
-    used = table.headings | headings
+    used = table.headings | {literal(name): literal(heading) for name, heading in headings.items()}
     frame = pl.DataFrame({name: table.cells[heading] for name, heading in used.items()})
     table = replace(table, frame=frame, headings=used)
     return CaseTable(network, table, headings, cases.weights, cases)
@@ -207,15 +211,16 @@ def read_variables(
     """
     table, counts, declared = _text_table(path, options, columns, weights)
     gap_words = ["*", *gaps]
-    texts = {name: (cells := table.frame[name].cast(pl.String)).set(cells.is_in(gap_words), None) for name in declared}
+    texts = {name: table.frame[literal(name)].cast(pl.String) for name in declared}
+    texts = {name: cells.set(cells.is_in(gap_words), None) for name, cells in texts.items()}
     measured = [name for name, cells in texts.items() if not declared[name] and _is_measured(cells)]
     numbers = _numbers(table, measured, options, gaps)
     nodes, codes, notes, faults = [], {}, [], []
     for name, cells in texts.items():
         states = declared[name] or tuple(sorted(cells.drop_nulls().unique(), key=category_order))
         if name in measured:
-            nodes.append(_binned(name, numbers[name].to_numpy(), bins))
-            codes[name] = nodes[-1].classify(numbers[name].to_numpy())
+            nodes.append(_binned(name, numbers[literal(name)].to_numpy(), bins))
+            codes[name] = nodes[-1].classify(numbers[literal(name)].to_numpy())
         elif not states or (not columns and len(states) == cells.count() > _MOST_NUMBERS_AS_STATES):
             notes.append(f'The column "{name}" was left out: it {"differs in every row" if states else "is empty"}.')
         elif len(states) > MOST_CATEGORIES:
@@ -239,7 +244,7 @@ def read_variables(
 def _doubtful_states(table: Table, nodes: list[Node], codes: Mapping[str, Ints], counts: Floats) -> Iterator[str]:
     """With no network to check against, a slip or a word for a gap becomes a state."""
     lone = [
-        f'"{node.states[code]}" in {table.where(int((codes[node.name] == code).argmax()), node.name)}'
+        f'"{node.states[code]}" in {table.where(int((codes[node.name] == code).argmax()), literal(node.name))}'
         for node in nodes
         if len(counts) >= _ROWS_TO_SPOT_SLIPS and (counts == 1).all() and not node.edges
         for code in np.flatnonzero(np.bincount(codes[node.name] + 1)[1:] == 1)
@@ -266,14 +271,16 @@ def _text_table(
         chosen = [known[name].name for name in names or cases.columns]
         return table, cases.weights, {name: cases.states.get(name, ()) for name in chosen}
     weight = [_weight_column(weights)] if names or weights else []
-    table = read_table(path, [*weight, *map(Column, names)], options, others=None if names else Column(""))
+    table = read_table(
+        path, [*weight, *(Column(literal(name)) for name in names)], options, others=None if names else Column("")
+    )
     if not weight and name_key(WEIGHT) in map(name_key, table.headings):
         return _text_table(path, options, names, WEIGHT)
     counts = table.frame[weight[0].name].to_numpy() if weight and weight[0].name in table.frame else None
     special = {name_key(IDENTIFIER), name_key(weights or WEIGHT)}
     # A first column without a heading holds row names.
     special |= set() if names else {name_key("column 1")}
-    declared: dict[str, tuple[str, ...]] = {name: () for name in table.headings if name_key(name) not in special}
+    declared: dict[str, tuple[str, ...]] = {plain(name): () for name in table.headings if name_key(name) not in special}
     return table, np.ones(len(table.rows)) if counts is None else counts, declared
 
 
@@ -286,7 +293,7 @@ def _is_measured(cells: pl.Series) -> bool:
 
 
 def _numbers(table: Table, names: list[str], options: ReadOptions, gaps: Collection[str]) -> pl.DataFrame:
-    columns = [Column(name, "number", states=tuple(gaps)) for name in names]
+    columns = [Column(literal(name), "number", states=tuple(gaps)) for name in names]
     conversion = Conversion(
         [(column, table.cells[table.headings.get(column.name, column.name)]) for column in columns],
         options,

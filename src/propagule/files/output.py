@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from propagule import progress
 from propagule.errors import InputError
 from propagule.files.formulas import escaped
+from propagule.frames import plain
 from propagule.text import listing
 
 if TYPE_CHECKING:
@@ -180,8 +181,9 @@ def write_csv(frame: pl.DataFrame, path: Path) -> None:
             return escaped(column.cast(pl.String))
         return column.fill_nan(None) if column.dtype.is_float() else column
 
-    names = escaped(pl.Series(frame.columns, dtype=pl.String))
-    safe = pl.DataFrame([written(column).alias(name) for name, column in zip(names, frame, strict=True)])
-    times = [column for column in safe if column.dtype == pl.Datetime]
+    names = escaped(pl.Series(map(plain, frame.columns), dtype=pl.String))
+    columns = [written(column.alias("")) for column in frame]
+    safe = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    times = [column for column in columns if column.dtype == pl.Datetime]
     to_the_minute = all((column.dt.truncate("1m") == column).all() for column in times)
     safe.write_csv(path, datetime_format="%Y-%m-%d %H:%M" if to_the_minute else "%Y-%m-%d %H:%M:%S%.f")

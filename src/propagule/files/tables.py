@@ -19,6 +19,7 @@ from propagule.files.columns import Column, ReadOptions
 from propagule.files.conversion import Conversion
 from propagule.files.formulas import unescaped, unescaped_text
 from propagule.files.grids import HEADER_ROWS, Grid, open_grids
+from propagule.frames import literal, plain
 from propagule.text import listing, name_key, suggestion
 
 __all__ = ["Column", "ReadOptions", "Table", "read_table", "tidy_cells", "watched_by"]
@@ -38,7 +39,7 @@ class Table:
     frame: pl.DataFrame
     """The declared columns that the file has, under their declared names and types."""
     cells: pl.DataFrame
-    """Every column under the file's own heading, as trimmed text (a Parquet file's numbers stay numbers)."""
+    """Every column under its own heading, made `literal`, as trimmed text (a Parquet file's numbers stay numbers)."""
     headings: dict[str, str]
     """The file's heading for each column of `frame`."""
     rows: Ints
@@ -53,7 +54,7 @@ class Table:
     def where(self, index: int, column: str | None = None) -> str:
         """The place of a row or cell, to start a message with."""
         place = f"{self.source}, row {self.rows[index]}"
-        return place if column is None else f'{place}, column "{self.headings.get(column, column)}"'
+        return place if column is None else f'{place}, column "{plain(self.headings.get(column, column))}"'
 
     @property
     def unused(self) -> list[str]:
@@ -112,6 +113,7 @@ def read_table(
 
     The header is the row, among the first 50, that holds the declared names. A wide table declares its key
     column, and gives as `others` the declaration that every other column follows under its own heading.
+    A name such as * is refused unless it is declared through `frames.literal`.
     """
     table = None
     try:
@@ -142,7 +144,7 @@ def _read(path: Path, columns: Sequence[Column], options: ReadOptions, others: C
 
 
 def _as_headings(row: Iterable[str]) -> list[str]:
-    return [unescaped_text(unicodedata.normalize("NFC", cell).strip(_PADDING)) for cell in row]
+    return [literal(unescaped_text(unicodedata.normalize("NFC", cell).strip(_PADDING))) for cell in row]
 
 
 def _keys(column: Column) -> list[str]:
@@ -194,7 +196,7 @@ def tidy_cells(names: list[str], columns: list[pl.Series], rows: Ints) -> tuple[
     """Trim cells, give each column a heading of its own, and drop blank rows and blank unnamed columns."""
     headed: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):
-        heading = name or f"column {position}"
+        heading = literal(name) or f"column {position}"
         while heading in headed:
             heading += f" ({position})"
         headed[heading] = column
@@ -237,6 +239,8 @@ def _match(source: str, names: list[str], columns: Sequence[Column]) -> dict[str
             fits = [column.name]
         if len(fits) > 1:
             faults.append(f'{source}: {len(fits)} columns are headed "{column.name}". Rename or delete all but one.')
+        elif fits and literal(column.name) != column.name:
+            faults.append(f'{source}: "{column.name}" reads as a search pattern, not a name. Rename that column.')
         elif fits and fits[0] not in matched:
             matched[fits[0]] = column
     refuse(faults)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from propagule.arrays import Flags, Floats, Ints
 from propagule.errors import InputError, refuse
-from propagule.frames import as_table
+from propagule.frames import as_table, literal, plain
 from propagule.network.graph import Graph
 from propagule.network.node import MISSING, NO_STATE, Node
 from propagule.text import listing
@@ -92,7 +92,7 @@ def node_columns(
     if not columns:
         wanted = listing(name for name in graph.nodes if name not in ignore)
         raise InputError(f"No column is named after a node. The columns are {listing(table.columns)}; use {wanted}.")
-    return {name: table.get_column(column) for name, column in columns.items()}
+    return {name: table.get_column(column).alias(literal(column)) for name, column in columns.items()}
 
 
 def _column_codes(node: Node, column: nw.Series[Any], faults: list[str]) -> NDArray[np.int16]:
@@ -103,7 +103,7 @@ def _column_codes(node: Node, column: nw.Series[Any], faults: list[str]) -> NDAr
             return MISSING if is_missing(value) else node.state_index(value)
         except InputError as error:
             row = int((column == value).arg_true()[0]) if row is None else row
-            faults.append(f'Row {row + 1}, column "{column.name}": {error}')
+            faults.append(f'Row {row + 1}, column "{plain(column.name)}": {error}')
             return MISSING
 
     dtype = column.dtype

@@ -76,7 +76,7 @@ def _column(node: Node, samples: Samples) -> pl.Series:
 
     if not node.states or (needs_table(node) and is_continuous(node)):
         return pl.Series(node.name, samples.numbers[node.name])
-    return pl.Series(node.name, node.states, dtype=pl.Enum(node.states)).gather(samples.codes[node.name])
+    return pl.Series(node.states, dtype=pl.Enum(node.states)).gather(samples.codes[node.name]).alias(node.name)
 
 
 def _posterior_states(network: Network, case: Evidence, rows: int, seed: int) -> dict[str, Ints]:

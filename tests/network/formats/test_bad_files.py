@@ -169,3 +169,8 @@ def test_a_mangled_case_file_gives_cases_or_an_input_error(tmp_path, file):
         assert str(cases).startswith("moths.cas")
     else:
         assert cases.evidence.rows == len(cases.weights) == len(cases.to_frame())
+
+
+def test_an_accent_is_one_letter_however_it_was_stored(tmp_path):
+    (tmp_path / "a.cas").write_text("Place\tRain\nR\u00e9union\tlow\nRe\u0301union\tlow\n", encoding="utf-8")
+    assert set(network.read_cases(tmp_path / "a.cas", encoding="utf-8").columns["Place"]) == {"R\u00e9union"}

@@ -8,6 +8,7 @@ from pathlib import Path
 from propagule.errors import InputError, refuse
 from propagule.files.checklists.layouts import REGION
 from propagule.files.tables import Column, ReadOptions, read_table
+from propagule.frames import plain
 from propagule.rank.hazard import NO_COVARIATES, Covariates
 from propagule.text import name_key
 
@@ -42,6 +43,6 @@ def _values(path: Path, options: ReadOptions | None) -> dict[str, dict[str, floa
         ]
     )
     return {
-        column.name: {region: value for region, value in zip(regions, column, strict=True) if value is not None}
+        plain(column.name): {region: value for region, value in zip(regions, column, strict=True) if value is not None}
         for column in numbers
     }

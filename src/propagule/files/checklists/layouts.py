@@ -10,6 +10,7 @@ import polars as pl
 
 from propagule.errors import InputError
 from propagule.files.tables import Column, Table
+from propagule.frames import plain
 from propagule.rank.records import year_of
 from propagule.text import counted, listing, name_key
 
@@ -36,9 +37,9 @@ def long_form(table: Table, path: Path) -> tuple[str, pl.DataFrame, list[str]]:
     """The name of the table's layout, its records, and what the user should know of how it was read."""
     rows = table.frame.with_columns(row=pl.Series(table.rows, dtype=pl.Int64))
     has = set(table.headings)
-    if "Continent/Country/Region" in has and "status" in has:
-        return "CABI", _named_by_file(_cabi(rows), path), []
-    if {"region", "state code", "status"} <= has:
+    if "Continent/Country/Region" in has and ("status" in has or not has & {"region", "species"}):
+        return "CABI", _cabi(_named_by_file(rows, path)), []
+    if {"region", "state code"} <= has and ("status" in has or "species" not in has):
         return "EPPO", _named_by_file(rows, path), []
     if {"region", "species"} <= has:
         spare = listing((f'"{heading}"' for heading in table.unused), most=6)
@@ -58,7 +59,7 @@ def long_form(table: Table, path: Path) -> tuple[str, pl.DataFrame, list[str]]:
 
 def _named_by_file(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     """An export for one species does not name it, so the file's name must."""
-    if not rows["status"].count():
+    if "status" not in rows or not rows["status"].count():
         raise InputError(f"{path.name} has no statuses, so presences cannot be told from absences. Export it again.")
     if "species" in rows.columns:
         return rows
@@ -88,7 +89,7 @@ def _wide(table: Table) -> tuple[pl.DataFrame, list[str]]:
     advice = f'A table with no "{other}" column is read as wide, with a column for each {other}.'
     if not headings:
         raise InputError(f'{table.source} has only a "{key}" column. Add a "{other}" column.')
-    cells = table.cells.select(pl.selectors.by_name(headings))
+    cells = table.cells.select(headings)
     values = pl.concat([column.cast(pl.String) for column in cells], rechunk=True)
     text = values.str.to_lowercase()
     numbers = values.cast(pl.Float64, strict=False)
@@ -109,7 +110,8 @@ def _wide(table: Table) -> tuple[pl.DataFrame, list[str]]:
     rows = table.frame.select(labels).with_columns(row=pl.Series(table.rows, dtype=pl.Int64))[indices]
     blank = text.null_count() if absent.any() else 0
     said = [f"{table.source}: empty cells, {blank:,} in all, count as no record, as zeros do."] if blank else []
-    regions, filled = (table.frame["region"].to_list(), indices) if key == "region" else (headings, places)
+    names = list(map(plain, headings))
+    regions, filled = (table.frame["region"].to_list(), indices) if key == "region" else (names, places)
     if bare := [regions[at] for at in sorted(set(range(len(regions))) - set(filled.unique())) if regions[at]]:
         said.append(f"{table.source}: with no species, these regions have no list: {listing(bare, most=4)}.")
-    return rows.with_columns(pl.Series(other, headings)[places], first_record=years), said
+    return rows.with_columns(pl.Series(other, names)[places], first_record=years), said

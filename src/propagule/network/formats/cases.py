@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -82,7 +83,7 @@ def read_cases(path: str | PathLike[str], net: Graph | None = None, *, encoding:
     Uncertain values, such as ``5+-2``, ``[0, 10]`` or ``{low, medium}``, become likelihood findings.
     """
     path = Path(path)
-    text = read_text(path, limit_mb=LARGEST_FILE_MB, encoding=encoding)
+    text = unicodedata.normalize("NFC", read_text(path, limit_mb=LARGEST_FILE_MB, encoding=encoding))
     camml = _lines(re.sub(r"%[^\n]*", "", text[:10_000]))
     if camml and re.fullmatch(r"[0-9]+(\s+[0-9]+)?", camml[0][1].strip()):
         cases = _camml_cases(_lines(re.sub(r"%[^\n]*", "", text)), path.name)

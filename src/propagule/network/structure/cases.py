@@ -128,7 +128,7 @@ def _column_nodes(frame: Any, weight_column: str | None) -> list[Node]:
     for name in table.columns:
         if name != weight_column:
             try:
-                nodes.append(Node(str(name), _categories(table.get_column(name))))
+                nodes.append(Node(str(name), _categories(table.get_column(name).alias(""))))
             except InputError as error:
                 faults.append(f'Column "{name}" {error}')
     refuse(faults)
