@@ -178,9 +178,10 @@ def test_the_plans_filled_in_are_next_years_data(demo, sites, tmp_path):
     )
     assert now[0]["sites_detected"] == before[0]["sites_detected"] + sheet.filter(found)["site_id"].n_unique()
     assert now[1]["year"] == 2026
-    # A site that is searched again counts for less, so freedom may fall short of the plan's figure, but not pass it.
     plan = summary(folder(demo, FLY, "watch-plan"))
-    assert 1 - plan["p_present"] < now[1]["p_all_free"] < plan["p_all_free"] + 0.005  # For the draws' noise.
+    assert "takes it as exact" not in " ".join(plan["cautions"])
+    assert 1 - plan["p_present"] < now[1]["p_all_free"]
+    assert now[1]["p_all_free"] == pytest.approx(plan["p_all_free"], abs=0.005)  # For the draws' noise.
 
 
 def test_a_second_demo_keeps_edits_and_brings_back_what_was_deleted(demo, tmp_path, capsys):

@@ -94,10 +94,6 @@ def _plan(folder: Path, summary: Mapping[str, Any]) -> list[str]:
         rest = f"at least {achieved(clean['p_free'][_MOST_ZONES - 1])} in the other {len(clean) - _MOST_ZONES + 1:,}"
         each_zone[_MOST_ZONES - 1 :] = [rest]
     if len(clean) == len(zones):
-        # The plan takes earlier surveys as one number, and does not know where they looked.
-        if summary["settings"].get("freedom"):
-            most = achieved(summary["p_all_free"])
-            return [*said, f"If nothing is found, freedom is at most {most}: sites searched before count for less."]
         by_zone = f" ({listing(each_zone)})" * (len(zones) > 1)
         return [
             *said,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -127,6 +127,7 @@ def _output(model: FlightModel, frame: pl.DataFrame, forecast: Forecast, hours: 
             "hours_missing": {name: rows.sum() for name, rows in forecast.missing.items() if rows.any()},
             "predictors_not_supplied": [name for name in hours.unsupplied if name in model.predictors],
             "no_flight_windows": len(windows),
+            "night_effect": model.bunching and asdict(model.bunching.effect),
         },
         tables=tables,
         report=report,
