@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.harness import SHARED, at_most
 from propagule import network
 from propagule.web.server import Server
+from tests.web.conftest import OFFLINE
 
 ALARM = SHARED / "network" / "files" / "alarm.bif"
 CASES, FINDINGS = 5, 6
@@ -58,7 +59,7 @@ def main():
         thread = threading.Thread(target=server.run)
         thread.start()
         try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
             page = browser.new_page(base_url=server.origin)
             page.goto(server.address)
             bars, ranking = zip(*clicks(page, network.read(ALARM)), strict=True)
