@@ -4,11 +4,14 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from propagule import InputError, rank
+from propagule.rank import dossier
 from propagule.rank.backtesting import SINGLE_SOM, Past
 from propagule.rank.blend import Likeness
+from propagule.rank.evidence import reasons
 from propagule.rank.hazard import reporting_lag
 from propagule.rank.presence import Pairs
 from propagule.rank.robustness import ranker
+from propagule.report.rank.lists import list_report
 from propagule.study.demo.rank import simulated_world
 
 QUICK = rank.Tuning(maps=2, epochs=10)
@@ -30,7 +33,7 @@ def test_the_blend_s_regressions_hold_with_more_species_or_more_regions(regions)
     lengths = np.linalg.norm(profiles, axis=1)
     first, *rest = profiles / lengths[:, None]
     weights = np.linalg.solve(np.inner(rest, rest) + 3 * np.eye(regions - 1), rest @ first) / lengths[1:]
-    assert likeness.ridge_weights(np.array([0]))[0] == pytest.approx([0, *weights])
+    assert likeness.ridge(np.array([0]), likeness.profiles)[0] == pytest.approx(weights @ profiles[1:])
     scores, penalty = likeness.ease(np.arange(regions)), 2 * profiles.sum(axis=1).mean() + 20
     for column, own in enumerate(profiles.T):
         others = np.delete(profiles, column, axis=1)
@@ -187,3 +190,20 @@ def test_the_hazard_beats_both_baselines_with_paired_intervals(world):
     assert hazard["over_prevalence_low"] > 1
     # Only pairing makes a method's interval against itself a point.
     assert som["over_single_som_low"] == som["over_single_som_high"] == 1
+
+
+def test_a_report_on_very_many_regions_checks_some_and_keeps_the_target(world, monkeypatch):
+    monkeypatch.setattr(dossier, "MOST_CHECKED", 25)
+    target = world["region"].max()
+    ranking = rank.rank_species(world, target, method="blend")
+    found = dossier.dossier(ranking, resamples=40, tuning=QUICK)
+    assert found.narrowed
+    assert found.backtest.targets == (target,)
+    assert found.backtest.cases["region"].n_unique() <= 26
+    present = ranking.presence.present.astype(float)
+    cosines = present @ present[ranking.targets[0]] / np.sqrt(present.sum(axis=1))
+    assert set(found.som.presence.regions) == set(np.array(ranking.presence.regions)[np.argsort(-cosines)[:26]])
+    assert found.som.target_name == found.tree.target_name == target
+    sections = list_report(found, reasons(ranking)).sections
+    assert "drawn at random" in sections["Would it have worked?"][0]
+    assert "most similar regions were clustered" in sections["Donors"][0].caption

@@ -73,12 +73,18 @@ class _Inverse:
         gram[np.diag_indices_from(gram)] += penalty
         self.inverse: Floats = np.linalg.inv(gram)
 
-    def rows(self, rows: Ints) -> Floats:
+    def times(self, rows: Ints, other: Any) -> Floats:
+        """These rows of P B, for a sparse B. By species, no row of P is formed, so each costs the same at any size."""
         if not self.by_species:
-            return self.inverse[rows]
-        found: Floats = -(self.table.matrix[rows] @ self.inverse) @ self.table.matrix.T
-        found[np.arange(len(rows)), rows] += 1
-        return found / self.penalty
+            return np.ascontiguousarray(self.inverse[rows] @ other)
+        matrix = self.table.matrix
+        return np.asarray(other[rows].toarray() - matrix[rows] @ self.inverse @ (matrix.T @ other)) / self.penalty
+
+    def diagonal(self, rows: Ints) -> Floats:
+        if not self.by_species:
+            return np.asarray(self.inverse[rows, rows])
+        own = self.table.matrix[rows]
+        return np.asarray(1 - own.multiply(own @ self.inverse).sum(axis=1)) / self.penalty
 
     @cached_property
     def unexplained(self) -> Floats:
@@ -104,14 +110,16 @@ class Likeness:
         With lambda = 2 mean(n_r) + 20 and M = (X X' + lambda I)^-1 X: -lambda M_rs / (1 - sum_q X_qs M_qs).
         """
         inverse = self._of_species
-        return self.profiles.mixed(inverse.rows(rows)) * (-inverse.penalty / inverse.unexplained)
+        return inverse.times(rows, self.profiles.matrix) * (-inverse.penalty / inverse.unexplained)
 
-    def ridge_weights(self, rows: Ints) -> Floats:
-        """The weight of each other region when a region's unit-length profile is regressed on theirs."""
-        precision, own = self._of_regions.rows(rows), (np.arange(len(rows)), rows)
-        weights = -precision / precision[own][:, None]
-        weights[own] = 0
-        return ratio(weights, self.profiles.lengths, undefined=0)
+    def ridge(self, rows: Ints, voters: Sparse) -> Floats:
+        """The other regions' `voters`, weighted as when a region's unit-length profile is regressed on theirs.
+
+        Region q's weight for r is -P_rq / P_rr, over the length of q's profile.
+        """
+        scaled = Sparse(voters.pairs, voters.values / self.profiles.lengths[voters.pairs.rows], voters.shape).matrix
+        inverse = self._of_regions
+        return np.asarray(scaled[rows].toarray() - inverse.times(rows, scaled) / inverse.diagonal(rows)[:, None])
 
 
 def evened(scores: Floats, present: Flags) -> Floats:
@@ -130,11 +138,8 @@ def blend(present: Flags, targets: Ints) -> Floats:
     """
     regions, species = present.shape
     likeness = Likeness(Pairs(*np.divmod(np.flatnonzero(present), species)), (regions, species))
-
-    def score(rows: Ints) -> Floats:
-        total = evened(likeness.ease(rows), present[rows])
-        for weights in (likeness.ridge_weights(rows), likeness.profiles.neighbours(rows)):
-            total += evened(likeness.profiles.mixed(weights), present[rows])
-        return total
-
-    return in_blocks(score, targets, regions)
+    profiles, held = likeness.profiles, present[targets]
+    total = evened(likeness.ease(targets), held)
+    total += evened(likeness.ridge(targets, profiles), held)
+    total += evened(in_blocks(lambda rows: profiles.mixed(profiles.neighbours(rows)), targets, regions), held)
+    return total

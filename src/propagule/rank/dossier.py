@@ -6,16 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
+from propagule.arrays import Floats
 from propagule.errors import InputError
 from propagule.parallel import Workers
 from propagule.rank.backtesting import Backtest, backtest
+from propagule.rank.blend import Sparse, in_blocks
 from propagule.rank.clusters import Clustering, cluster
 from propagule.rank.hazard import NO_COVARIATES, Covariates
 from propagule.rank.methods import USUAL, Published, Tuning
+from propagule.rank.presence import Presence
 from propagule.rank.ranking import Ranking
 from propagule.rank.robustness import RankIntervals, bootstrap, ranker
 
 Part = TypeVar("Part")
+MOST_CHECKED = 2_000
+"""Regions in a back-test or a picture, besides the targets. More would add much time, and little precision."""
 _LINKAGES = ("ward", "single", "complete", "average")
 
 
@@ -30,12 +37,25 @@ class Dossier:
     tree: Clustering | str | None
     intervals: RankIntervals | str | None
 
+    @property
+    def narrowed(self) -> bool:
+        """Whether the checks left some regions out."""
+        return len(self.ranking.unpooled.regions) > MOST_CHECKED + len(self.ranking.members)
+
 
 def _tried(work: Callable[[], Part]) -> Part | str:
     try:
         return work()
     except InputError as error:
         return str(error)
+
+
+def _narrowed(presence: Presence, members: tuple[int, ...], preference: Callable[[], Floats]) -> Presence:
+    """The members, with as many other regions as are checked."""
+    if len(presence.regions) <= MOST_CHECKED + len(members):
+        return presence
+    order = np.argsort(-preference(), kind="stable")
+    return presence.of_regions(np.r_[np.array(members, int), order[~np.isin(order, members)][:MOST_CHECKED]])
 
 
 def dossier(
@@ -52,16 +72,27 @@ def dossier(
     presence, members = ranking.unpooled, ranking.members
     single = len(ranking.targets) == 1
     together = None if ranking.presence is presence else ranking.regions[0]
+    names = [presence.regions[row] for row in members]
+
+    def at_random() -> Floats:
+        return np.random.default_rng(seed).random(len(presence.regions))
+
+    def by_likeness() -> Floats:
+        profiles = Sparse.ones(presence.pairs, presence.shape)
+        return in_blocks(profiles.neighbours, np.array(members), len(presence.regions)).max(axis=0)
 
     def clusters(method: Published, kin: tuple[str, ...]) -> Clustering:
         if ranking.clustering and ranking.method in kin:
             return ranking.clustering
-        return cluster(presence, method, targets=members, tuning=tuning, seed=seed, workers=workers)
+        shown = _narrowed(presence, members, by_likeness if members else at_random)
+        targets = [shown.regions.index(name) for name in names]
+        return cluster(shown, method, targets=targets, tuning=tuning, seed=seed, workers=workers)
 
     def test() -> Backtest:
         return backtest(
-            presence,
-            [presence.regions[row] for row in members] or None,
+            # Choosing by likeness would let later records in, and flatter the test.
+            _narrowed(presence, members, at_random),
+            names or None,
             together=together,
             methods=() if ranking.hazard else [ranking.method],
             top=top,

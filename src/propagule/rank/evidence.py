@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from propagule.rank.blend import Sparse
+from propagule.arrays import Floats, Ints
+from propagule.rank.blend import Sparse, in_blocks
 from propagule.rank.hazard import HORIZON, reporting_lag
 from propagule.rank.methods import PUBLISHED
-from propagule.rank.presence import Presence
+from propagule.rank.presence import Presence, Runs
 from propagule.rank.ranking import Ranking
 
 _NAMED = 3
@@ -74,16 +75,35 @@ def headed(table: pl.DataFrame, ranking: Ranking) -> pl.DataFrame:
     return table.select(pl.col(name).alias(heading) for name, heading in headings.items() if name in table.columns)
 
 
-def _like_regions(ranking: Ranking, top: int) -> list[str]:
+def _like_regions(ranking: Ranking, top: int) -> pl.Series:
     presence = ranking.presence
-    profiles, named = Sparse.ones(presence.pairs, presence.shape), []
-    for row, order in zip(ranking.targets, ranking.orders, strict=True):
-        closest = np.argsort(-profiles.neighbours(np.array([row]))[0], kind="stable")
-        for column, near in zip(order[:top], presence.present[np.ix_(closest[:_NEAR], order[:top])].T, strict=True):
-            if len(holders := closest[:_NEAR][near]) < _NAMED:
-                holders = closest[presence.present[closest, column]]
-            named.append("; ".join(presence.regions[other] for other in holders[:_NAMED].tolist()))
-    return named
+    profiles, targets = Sparse.ones(presence.pairs, presence.shape), np.array(ranking.targets)
+    of_species, orders = Runs(presence.pairs.columns, presence.shape[1]), iter(ranking.orders)
+
+    def closest(among: Ints, likeness: Floats, most: int) -> Ints:
+        """The most alike first, and equals in the order of their rows."""
+        if len(among) > most:
+            among = among[likeness[among] >= np.partition(likeness[among], -most)[-most]]
+        return among[np.lexsort((among, -likeness[among]))][:most]
+
+    def holders(likeness: Floats, columns: Ints) -> Floats:
+        near = closest(np.arange(len(likeness)), likeness, _NEAR)
+        held = presence.present[near][:, columns].T
+        places = held.cumsum(axis=1)
+        species, regions = np.nonzero(held & (places <= _NAMED))
+        found = np.full((len(columns), _NAMED), np.nan)
+        found[species, places[species, regions] - 1] = near[regions]
+        for entry in np.flatnonzero(places[:, -1] < np.minimum(_NAMED, presence.prevalence[columns])):
+            farther = closest(presence.pairs.rows[of_species.of(columns[[entry]])], likeness, _NAMED)
+            found[entry, : len(farther)] = farther
+        return found
+
+    def block(rows: Ints) -> Floats:
+        return np.concatenate([holders(each, next(orders)[:top]) for each in profiles.neighbours(rows)])
+
+    names = pl.Series(presence.regions)
+    places = (pl.Series(each).fill_nan(None).cast(pl.UInt32) for each in in_blocks(block, targets, len(names)).T)
+    return pl.select(pl.concat_str(list(map(names.gather, places)), separator="; ", ignore_nulls=True)).to_series()
 
 
 def within_set(ranking: Ranking) -> pl.DataFrame:

@@ -39,6 +39,12 @@ class Pairs(NamedTuple):
 NO_PAIRS = Pairs(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
+def spans(starts: Ints, ends: Ints) -> Ints:
+    """The whole numbers from each start up to its end, in turn."""
+    sizes = ends - starts
+    return np.asarray(np.repeat(ends - sizes.cumsum(), sizes) + np.arange(sizes.sum()))
+
+
 class Runs:
     """Finds records by their row, or by their column."""
 
@@ -52,9 +58,7 @@ class Runs:
         >>> Runs(np.array([1, 0, 1]), 2).of(np.array([1, 0, 0])).tolist()
         [0, 2, 1, 1]
         """
-        sizes = self.sizes[keys]
-        places: Ints = np.repeat(self.starts[keys] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-        return self.order[places]
+        return self.order[spans(self.starts[keys], self.starts[keys] + self.sizes[keys])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,6 +147,11 @@ class Presence:
             {code: name for code, name in self.codes.items() if name in names},
         )
         return kept, rows, columns
+
+    def of_regions(self, rows: Ints) -> Presence:
+        """Only these regions, and the species that they have."""
+        kept, rows, columns = self.keeping(np.isin(self.pairs.rows, rows))
+        return replace(kept, also_undated=self.also_undated.within(rows, columns))
 
     def among(self, cells: Pairs) -> Flags:
         """Whether each record is in one of these cells."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from propagule.arrays import Floats, Ints
 from propagule.rank.blend import Likeness, Sparse, evened, in_blocks, shares
 from propagule.rank.hazard.covariates import NO_COVARIATES, Covariates
-from propagule.rank.presence import Pairs, Presence, Runs
+from propagule.rank.presence import Pairs, Presence, Runs, spans
 
 Features: TypeAlias = dict[str, NDArray[np.float32]]
 """Each is by species, by region or by both, and broadcasts to targets x species."""
@@ -89,21 +90,33 @@ class _Known:
         yield "knn", np.log(0.001 + mixed(profiles.neighbours, profiles))
         yield "knn10", np.log(0.001 + mixed(profiles.neighbours, fresh))
         yield "rknn", np.log(0.001 + mixed(recent.neighbours, recent))
-        yield "ease", evened(in_blocks(likeness.ease, self.targets, presence.shape[0]), present)
-        yield "ridge", evened(mixed(likeness.ridge_weights, recent), present)
+        yield "ease", evened(likeness.ease(self.targets), present)
+        yield "ridge", evened(likeness.ridge(self.targets, recent), present)
         yield "follow", np.log(0.001 + mixed(self._leaders, profiles))
+
+    @cached_property
+    def _by_age(self) -> tuple[Runs, Ints, Ints, Ints]:
+        """Records by region, then each species' regions from the oldest record on.
+
+        With those go where each species starts, and for each record where those no older than it start.
+        """
+        ages, places = np.unique(-self.ages, return_inverse=True)
+        keys = self.columns.astype(np.int64) * len(ages) + places
+        order = np.argsort(keys, kind="stable")
+        starts = np.r_[0, self.prevalence.cumsum()]
+        return Runs(self.rows, self.presence.shape[0]), self.rows[order], starts, keys[order].searchsorted(keys)
 
     def _leaders(self, rows: Ints) -> Floats:
         """Each other region's vote on these, by how readily they have gained what it had before them."""
         regions = self.presence.shape[0]
-        of_region, of_species = Runs(self.rows, regions), Runs(self.columns, len(self.prevalence))
+        of_region, holders, starts, peers = self._by_age
         leads = np.empty((len(rows), regions))
         for lead, row in zip(leads, rows, strict=True):
             ours = of_region.of(np.array([row]))
-            theirs, ours = of_species.of(self.columns[ours]), ours.repeat(self.prevalence[self.columns[ours]])
-            holders, earlier = self.rows[theirs], self.ages[theirs] > self.ages[ours]
-            offered = self.presence.richness - np.bincount(holders, ~earlier, regions)
-            lead[:] = np.bincount(holders, earlier * self.recency[40][ours], regions) / (offered + 20)
+            first, split = starts[self.columns[ours]], peers[ours]
+            earlier, later = holders[spans(first, split)], holders[spans(split, starts[self.columns[ours] + 1])]
+            offered = self.presence.richness - np.bincount(later, minlength=regions)
+            lead[:] = np.bincount(earlier, self.recency[40][ours].repeat(split - first), regions) / (offered + 20)
         return shares(leads, rows)
 
     def of_genera(self) -> _Named:

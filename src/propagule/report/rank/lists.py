@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from propagule.rank.clusters import Clustering
+from propagule.rank.dossier import MOST_CHECKED, Dossier
 from propagule.rank.evidence import headed, recent_since, within_set
 from propagule.rank.hazard import HORIZON
 from propagule.rank.methods import TITLES
@@ -19,9 +19,6 @@ from propagule.report.rank import backtests
 from propagule.report.rank.cluster_figures import clipped, cluster_caption, cluster_figure, donor_caption, donor_figure
 from propagule.report.rank.robustness import RANK_INTERVALS_CAPTION, rank_intervals_figure
 from propagule.text import listing, percent
-
-if TYPE_CHECKING:
-    from propagule.rank.dossier import Dossier
 
 _BARS = 20
 _MOST_ROWS = 300
@@ -115,19 +112,26 @@ def _within(ranking: Ranking) -> list[Block]:
     ]
 
 
+def _part_shown(dossier: Dossier, found: Clustering) -> str:
+    which = "most similar regions" if found.targets else "regions drawn at random"
+    return f" Only {MOST_CHECKED:,} {which} were clustered." * (found.presence is not dossier.ranking.unpooled)
+
+
 def _like_regions(dossier: Dossier) -> list[Block]:
     blocks: list[Block] = []
     for name, found in (("map", dossier.som), ("dendrogram", dossier.tree)):
         if isinstance(found, str):
             blocks.append(f"There is no {name}. {found}")
         elif found:
-            blocks.append(Chart(cluster_figure(found), cluster_caption(found)))
+            blocks.append(Chart(cluster_figure(found), cluster_caption(found) + _part_shown(dossier, found)))
     return blocks
 
 
 def _donors(dossier: Dossier) -> list[Block]:
     found = dossier.ranking.clustering or dossier.som
-    return [] if isinstance(found, str) or not found.targets else [Chart(donor_figure(found), donor_caption(found))]
+    if isinstance(found, str) or not found.targets:
+        return []
+    return [Chart(donor_figure(found), donor_caption(found) + _part_shown(dossier, found))]
 
 
 def _steadiness(dossier: Dossier) -> list[Block]:
@@ -138,9 +142,14 @@ def _steadiness(dossier: Dossier) -> list[Block]:
 
 
 def _past(dossier: Dossier) -> list[Block]:
+    part = [
+        f"The test used only {MOST_CHECKED:,} regions drawn at random, and any that were named; "
+        '"all regions" below means those. `rank backtest` uses every region.'
+    ] * dossier.narrowed
     if isinstance(test := dossier.backtest, str):
-        return [f"This list could not be tested on the past. {test}"]
+        return [*part, f"This list could not be tested on the past. {test}"]
     return [
+        *part,
         test.headline(),
         *backtests.skill_blocks(test),
         *filter(None, [" ".join(backtest_cautions(test))]),
