@@ -1,5 +1,6 @@
 """Names for array types, and arithmetic that every topic needs."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,11 @@ def ratio(top: ArrayLike, bottom: ArrayLike, *, undefined: float = np.nan) -> Fl
     out = np.full(np.broadcast(top, bottom).shape, undefined, dtype=float)
     np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
     return out
+
+
+def log_odds_of(p: float) -> float:
+    """Infinite for a certainty."""
+    return math.log(p / (1 - p)) if 0 < p < 1 else math.copysign(math.inf, p - 0.5)
 
 
 def chance(log_odds: Floats) -> Floats:

@@ -6,9 +6,10 @@ from scipy.ndimage import map_coordinates
 
 from propagule.errors import InputError
 from propagule.riskmap import resampling
-from propagule.riskmap.grid import LONLAT, Grid, from_array, project, sample
+from propagule.riskmap.grid import LONLAT, Grid, project, sample
 from propagule.riskmap.layers.extent import cropped, grid_around, grid_over
 from tests.riskmap.gis import ALBERS, DEGREES, FIJI, METRES, features, whole
+from tests.riskmap.in_memory import from_array
 
 
 @pytest.mark.parametrize(

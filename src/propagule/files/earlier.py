@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from propagule.errors import InputError
 from propagule.files.output import FORMAT_VERSION, SUMMARY
+from propagule.stored import check_version
 
 Figures = TypeVar("Figures", bound=BaseModel)
 
@@ -26,8 +27,7 @@ def read_summary(folder: Path, command: str, figures: type[Figures]) -> Figures:
         header = _Header.model_validate_json(content)
         if header.command != command:
             raise InputError(f"{folder} holds the result of `{header.command}`. {mend}")
-        if header.format_version != FORMAT_VERSION:
-            raise InputError(f"{folder} has format version {header.format_version}. Upgrade Propagule to open it.")
+        check_version(header.format_version, FORMAT_VERSION, folder)
         return figures.model_validate_json(content)
     except OSError as error:
         raise InputError(f"{folder / SUMMARY} cannot be opened: {error.strerror}. {mend}") from None

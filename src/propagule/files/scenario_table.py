@@ -66,7 +66,7 @@ def read_scenarios(
         )
         for name, rows in paid.items()
     ]
-    return scenarios, [f"Columns of {table.source} that were not used: {listing(table.unused)}."] * bool(table.unused)
+    return scenarios, table.unused_notes()
 
 
 def _places(ids: Sequence[str], zones: Sequence[str | None], **groups: list[int]) -> dict[str, list[list[int]]]:

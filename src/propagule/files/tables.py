@@ -61,6 +61,10 @@ class Table:
         used = set(self.headings.values())
         return [heading for heading in self.cells.columns if heading not in used]
 
+    def unused_notes(self) -> list[str]:
+        """A misnamed optional column would otherwise pass unseen."""
+        return [f"Columns of {self.source} that were not used: {listing(self.unused)}."] * bool(self.unused)
+
     def echo(self) -> pl.DataFrame:
         """The input rows for an output table: as written, but with declared numbers and dates in standard form."""
         columns = {cells.name: cells for cells in self.cells}

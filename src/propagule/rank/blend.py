@@ -78,13 +78,13 @@ class _Inverse:
         if not self.by_species:
             return np.ascontiguousarray(self.inverse[rows] @ other)
         matrix = self.table.matrix
-        return np.asarray(other[rows].toarray() - matrix[rows] @ self.inverse @ (matrix.T @ other)) / self.penalty
+        return np.asarray((other[rows].toarray() - matrix[rows] @ self.inverse @ (matrix.T @ other)) / self.penalty)
 
     def diagonal(self, rows: Ints) -> Floats:
         if not self.by_species:
             return np.asarray(self.inverse[rows, rows])
         own = self.table.matrix[rows]
-        return np.asarray(1 - own.multiply(own @ self.inverse).sum(axis=1)) / self.penalty
+        return np.asarray((1 - own.multiply(own @ self.inverse).sum(axis=1)) / self.penalty)
 
     @cached_property
     def unexplained(self) -> Floats:

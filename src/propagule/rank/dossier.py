@@ -79,7 +79,7 @@ def dossier(
 
     def by_likeness() -> Floats:
         profiles = Sparse.ones(presence.pairs, presence.shape)
-        return in_blocks(profiles.neighbours, np.array(members), len(presence.regions)).max(axis=0)
+        return np.asarray(in_blocks(profiles.neighbours, np.array(members), len(presence.regions)).max(axis=0))
 
     def clusters(method: Published, kin: tuple[str, ...]) -> Clustering:
         if ranking.clustering and ranking.method in kin:

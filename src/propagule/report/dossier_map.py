@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 
 from propagule.arrays import Floats
 from propagule.report.charts import BLUE, INK, new_figure, percent_ticks, styled
-from propagule.report.spread.maps import _COLOURS as CHANCE_COLOURS
-from propagule.report.spread.maps import CHANCE_EDGES
+from propagule.report.spread.maps import CHANCE_COLOURS, CHANCE_EDGES
 
 _KM_PER_DEGREE = 111.2
 _POINTS = 7.5

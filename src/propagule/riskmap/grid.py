@@ -257,11 +257,6 @@ def describe_bounds(bounds: Bounds, crs: CRS) -> str:
     return f"x {bounds[0]:.7g} to {bounds[2]:.7g}, y {bounds[1]:.7g} to {bounds[3]:.7g} in {crs_name(crs)}"
 
 
-def from_array(values: Values) -> Reader:
-    """A layer that is already in memory."""
-    return lambda window: values[window.slices]
-
-
 def sample(read: Reader, grid: Grid, x: ArrayLike, y: ArrayLike) -> Floats:
     """The value of the cell under each point, given in the grid's CRS. Only windows that hold a point are read."""
     rows, columns, inside = grid.locate(x, y)

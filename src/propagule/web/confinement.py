@@ -10,7 +10,6 @@ from pathlib import Path
 
 from propagule.commands.settings import Settings
 from propagule.errors import InputError
-from propagule.text import decode
 from propagule.web.forms import check_text, leaves
 from propagule.web.workspace import Workspace
 
@@ -59,12 +58,11 @@ def check_inside(files: Iterable[Path], workspace: Workspace) -> None:
 
 def _named_in_map(path: Path, encoding: str | None, workspace: Workspace) -> Iterator[Path]:
     """Every text in a map file is taken for a path, so that no key, present or future, is overlooked."""
-    from propagule.network.authoring.reading import parse_toml
+    from propagule.commands.riskmap.map_file import read_document
 
     if not path.is_file():
         return
-    document = parse_toml(decode(path.read_bytes(), source=path.name, encoding=encoding), path.name)
-    data = path.parent / str(document.get("data_folder", "")).replace("\\", "/")
+    document, data = read_document(path, encoding)
     for key, value in document.items():
         for text in (each for each in leaves(value) if isinstance(each, str)):
             check_text(text)

@@ -3,10 +3,11 @@ import pytest
 import shapely
 from pyproj import CRS
 
-from propagule.riskmap.grid import LONLAT, Grid, from_array, project
+from propagule.riskmap.grid import LONLAT, Grid, project
 from propagule.riskmap.layers.gaps import filled
 from propagule.riskmap.layers.polygons import by_region, inside, percent_cover
 from tests.riskmap.gis import ALBERS, DEGREES, FIJI, METRES, features, whole
+from tests.riskmap.in_memory import from_array
 
 
 @pytest.mark.parametrize("seed", range(4))

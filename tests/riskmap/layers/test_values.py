@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from propagule.errors import InputError
 from propagule.network import Node
-from propagule.riskmap.grid import Window, from_array
+from propagule.riskmap.grid import Window
 from propagule.riskmap.layers.formula import Formula
 from propagule.riskmap.layers.seasons import Month, season
 from propagule.riskmap.layers.terciles import percentiles, tercile_classes
+from tests.riskmap.in_memory import from_array
 
 NAN = np.nan
 YEAR = [Month(None, month) for month in range(1, 13)]

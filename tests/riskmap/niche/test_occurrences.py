@@ -5,7 +5,8 @@ import shapely
 from propagule import InputError
 from propagule.riskmap import niche
 from propagule.riskmap.features import Features
-from propagule.riskmap.grid import LONLAT, Grid, Window, from_array
+from propagule.riskmap.grid import LONLAT, Grid, Window
+from tests.riskmap.in_memory import from_array
 
 # Two windows across, from the equator to 60 N. The westernmost 5 degrees are sea.
 GRID = Grid(LONLAT, 10, 60, 0.02, 1, 60, 1500)

@@ -11,11 +11,9 @@ from pydantic import BeforeValidator, Field
 from propagule.commands.base import Command, Output
 from propagule.commands.settings import Argument, Listed, TableSettings
 from propagule.errors import InputError
-from propagule.text import listing
 
 if TYPE_CHECKING:
     from propagule.files.ranked_pest import RankedPest
-    from propagule.files.tables import Table
     from propagule.monitor.surveys import Freedom, RiskGroup, RiskSurvey, SurveySize
     from propagule.report.page import Report
     from propagule.scoring import Estimate
@@ -96,11 +94,6 @@ class ShowFreedom(TableSettings):
     )
 
 
-def _unused(table: Table) -> list[str]:
-    """A misnamed sensitivity column would otherwise pass unseen, and flatter the result."""
-    return [f"Columns of {table.source} that were not used: {listing(table.unused)}."] * bool(table.unused)
-
-
 def _risk_groups(path: Path, settings: SizeSurvey) -> tuple[list[RiskGroup], list[str]]:
     from propagule.files.survey_results import SENSITIVITY_NAMES
     from propagule.files.tables import Column, read_table
@@ -118,7 +111,7 @@ def _risk_groups(path: Path, settings: SizeSurvey) -> tuple[list[RiskGroup], lis
         Column("method_sensitivity", "number", required=False, aliases=SENSITIVITY_NAMES, proportion=True),
     ]
     table = read_table(path, columns, settings.reading)
-    return [RiskGroup(**row) for row in table.frame.rename({"group": "name"}).to_dicts()], _unused(table)
+    return [RiskGroup(**row) for row in table.frame.rename({"group": "name"}).to_dicts()], table.unused_notes()
 
 
 def size_survey(settings: SizeSurvey) -> Output:
@@ -205,7 +198,9 @@ def show_freedom(settings: ShowFreedom) -> Output:
     )
     origin, notes = _from_ranking(ranked, yearly, result) if ranked else ("", [])
     # A plan's sheet has columns for the field crew and for the spread model.
-    notes += [note for table in surveys.tables if "confidence_share" not in table.headings for note in _unused(table)]
+    notes += [
+        note for table in surveys.tables if "confidence_share" not in table.headings for note in table.unused_notes()
+    ]
     searched = {"searched": surveys.searched(int(result.years[-1]))} if result.planned else {}
     ends = dict(zip(("p_free_low", "p_free_high"), result.p_free_range or (), strict=False))
 

@@ -42,14 +42,19 @@ _WANTED = {
 }
 
 
+def read_document(path: Path, encoding: str | None) -> tuple[dict[str, Any], Path]:
+    """A map file's keys, unchecked, and the folder that its GIS files are in."""
+    document = parse_toml(decode(path.read_bytes(), source=path.name, encoding=encoding), path.name)
+    return document, path.parent / str(document.get("data_folder", "")).replace("\\", "/")
+
+
 def read_map_file(path: Path, *, encoding: str | None = None) -> tuple[MapForm, Network]:
     """The checked contents of a map file, with its paths made whole, and the network that it names."""
     from propagule import network
 
     if not path.is_file():
         raise InputError(f"There is no map file {path}. Check the name and the folder.")
-    document = parse_toml(decode(path.read_bytes(), source=path.name, encoding=encoding), path.name)
-    data = path.parent / str(document.get("data_folder", "")).replace("\\", "/")
+    document, data = read_document(path, encoding)
     if isinstance(document.get("network"), str):
         document["network"] = str(path.parent.absolute() / document["network"])
     faults: list[str] = []

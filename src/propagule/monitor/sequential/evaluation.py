@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from propagule.arrays import Floats
+from propagule.arrays import Floats, log_odds_of
 from propagule.errors import InputError
 from propagule.monitor.sequential.evidence import Evidence
 from propagule.monitor.sequential.models import MOST_TOTALS, Model
 from propagule.monitor.sequential.samples import ABOVE, BELOW, CONTINUE, Samples
-from propagule.monitor.sequential.stbp import Stbp, divergence, log_odds
+from propagule.monitor.sequential.stbp import Stbp, divergence
 from propagule.monitor.sequential.stops import SeasonNumbers, exits
 from propagule.monitor.sequential.totals import Pmf
 from propagule.monitor.sequential.truths import Totals, Truth, mistimed, modelled, resampled
@@ -263,7 +263,7 @@ def _walk(plan: Plan, kinds: Sequence[Totals]) -> Floats:
     steps = functools.lru_cache(1)(lambda slot: _step(plan, kinds, slot))
     rule = plan.rule
     if isinstance(rule, Stbp):
-        start = min(max(log_odds(rule.prior), -rule.limit, -1e300), rule.limit, 1e300)
+        start = min(max(log_odds_of(rule.prior), -rule.limit, -1e300), rule.limit, 1e300)
         limits, sign = (start, *rule.criteria), rule.sign
     else:
         assert isinstance(rule, Evidence)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from propagule.arrays import Floats, Ints
+from propagule.arrays import Floats, Ints, chance
 from propagule.monitor.sequential.models import POISSON_K, Model
 from propagule.monitor.sequential.timing import Timing
 
@@ -86,7 +86,7 @@ def _share_above(table: Floats, terms: Floats, above: Floats) -> Floats:
 
 def _nodes(thresholds: Floats, ceiling: float, timing: Timing | None) -> tuple[Floats, Floats, Floats]:
     """For each node of the integral: its density at every bout, its log weight, and 1 if it is above the threshold."""
-    share = 1 / (1 + np.exp(-_STEPS))
+    share = chance(_STEPS)
     # Nodes crowd towards a multiple of 1 from both sides, so a posterior of any width is resolved there.
     reaches = np.array([[-_REACH], [min(_REACH, np.log(ceiling / thresholds.max()))]])
     log_multiple = (reaches * share).ravel()

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
-from propagule.arrays import Floats
+from propagule.arrays import Floats, chance, log_odds_of
 from propagule.monitor.sequential.evidence import Evidence, TimedEvidence
 from propagule.monitor.sequential.integrals import REACH_DOWN, TOP_OF_COUNTS, TOP_OF_PROPORTIONS
 from propagule.monitor.sequential.plan import Plan
 from propagule.monitor.sequential.samples import Samples
-from propagule.monitor.sequential.stbp import Stbp, log_odds
+from propagule.monitor.sequential.stbp import Stbp
 from propagule.monitor.sequential.stops import SeasonNumbers, StopLines, StopNumbers
 
 ENDLESS = 1e300
@@ -66,12 +66,12 @@ def _stbp(plan: Plan, rule: Stbp) -> dict[str, Any]:
     at, log_weight = (edges[:-1, None] + width * (nodes + 1) / 2).ravel(), np.log(width * weights / 2).ravel()
     if endless := rule.bounds(model)[1] == math.inf:
         at, log_weight = np.r_[at, edges[-1] - 1, edges[-1]], np.r_[log_weight, 0, 0]
-    mean = 1 / (1 + np.exp(-at)) if model.proportion else np.exp(at)
+    mean = chance(at) if model.proportion else np.exp(at)
     stretch = np.log(mean) + (np.log1p(-mean) if model.proportion else 0)
     return {
         "kind": "stbp",
         "hypothesis": rule.hypothesis,
-        "prior": _plain(log_odds(rule.prior)),
+        "prior": _plain(log_odds_of(rule.prior)),
         "criteria": _plain(rule.criteria),
         "limit": _plain(rule.limit),
         "means": _plain(mean),

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from propagule.arrays import Floats, Ints
+from propagule.arrays import Floats, Ints, log_odds_of
 from propagule.errors import InputError, refuse
 from propagule.monitor.sequential.integrals import log_integrals
 from propagule.monitor.sequential.models import Model
@@ -18,10 +18,6 @@ Hypothesis: TypeAlias = Literal["above", "below", "absent"]
 CLAMP = math.log(0.999 / 0.001)
 # Small bouts can land exactly on a criterion, and the integrals' error must not carry them over.
 _ROUNDING = 1e-9
-
-
-def log_odds(chance: float) -> float:
-    return math.log(chance / (1 - chance)) if 0 < chance < 1 else math.copysign(math.inf, chance - 0.5)
 
 
 @dataclass(frozen=True)
@@ -62,12 +58,12 @@ class Stbp:
 
     @property
     def clamp_binds(self) -> bool:
-        return max(-log_odds(self.lower), log_odds(self.upper)) > self.limit + _ROUNDING
+        return max(-log_odds_of(self.lower), log_odds_of(self.upper)) > self.limit + _ROUNDING
 
     @property
     def criteria(self) -> tuple[float, float]:
         """The lower and upper log-odds, which must be passed and not only reached."""
-        return log_odds(self.lower) - _ROUNDING, log_odds(self.upper) + _ROUNDING
+        return log_odds_of(self.lower) - _ROUNDING, log_odds_of(self.upper) + _ROUNDING
 
     def bounds(self, model: Model) -> tuple[float, float]:
         return self.lower_bound, model.ceiling if self.upper_bound is None else self.upper_bound
@@ -102,7 +98,7 @@ class Stbp:
         return course
 
     def _accumulate(self, factors: Floats, samples: Samples) -> Floats:
-        state, score, limit = np.full(samples.fields, log_odds(self.prior)), np.empty(len(factors)), self.limit
+        state, score, limit = np.full(samples.fields, log_odds_of(self.prior)), np.empty(len(factors)), self.limit
         turn: Ints
         with np.errstate(invalid="ignore"):
             for turn in samples.in_turn():

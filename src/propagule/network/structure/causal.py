@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from propagule import progress
-from propagule.arrays import Floats
+from propagule.arrays import Floats, log_odds_of
 from propagule.network.structure.cases import Cases, Parents
 from propagule.network.structure.climbing import climb
 from propagule.network.structure.constraints import Constraints
@@ -50,7 +50,7 @@ class CausalSearch:
     def settled(self, search: Callable[[float], Parents]) -> Parents:
         """From p = 1/2, search at the log odds of p and estimate p from the result in turn, until p repeats."""
         tried = [self.given_prior or 0.5]
-        while (p := self.arc_prior(parents := search(_log_odds(tried[-1])))) not in tried:
+        while (p := self.arc_prior(parents := search(log_odds_of(tried[-1])))) not in tried:
             tried.append(p)
         return parents
 
@@ -58,7 +58,7 @@ class CausalSearch:
         self, cases: Cases, best: Fitted, effort: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats | None]:
         """Arc probabilities, from row to column, and their standard errors unless they are exact."""
-        log_odds = _log_odds(self.arc_prior(best.parents))
+        log_odds = log_odds_of(self.arc_prior(best.parents))
         if self.exact and not cases.share_missing:
             return Exact(cases.scorer("mml"), self.rules).posterior(log_odds, rng)[0], None
         streams = progress.track(rng.spawn(_CHAINS), "Sampling structures", _CHAINS)
@@ -87,7 +87,3 @@ class CausalSearch:
             network = drawn_network(complete, parents, rng)
             found.append(arcs)
         return np.asarray(np.mean(found[len(found) // 4 :], axis=0))
-
-
-def _log_odds(p: float) -> float:
-    return math.log(p) - math.log1p(-p)

@@ -23,7 +23,7 @@ from propagule.spread.landscape import Landscape
 from propagule.spread.places import Places
 
 CHANCE_EDGES = (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1)
-_COLOURS = ListedColormap(["#c9d0d7", "#f3d96b", *RAMP[1:]])
+CHANCE_COLOURS = ListedColormap(["#c9d0d7", "#f3d96b", *RAMP[1:]])
 # Any plane in metres serves to draw a scale bar. No degrees are shown on it.
 _PLANE = "+proj=aeqd +lat_0=0 +lon_0=0 +datum=WGS84"
 
@@ -70,18 +70,18 @@ def draw_chances(drawn: SiteMap, axes: Axes, p: Floats) -> None:
     order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
     sizes = drawn.dot * np.where(p[order] < CHANCE_EDGES[1], 0.7, 1 + 1.5 * np.sqrt(p[order]))
     x, y = drawn.xy[order].T
-    axes.scatter(x, y, sizes, p[order], cmap=_COLOURS, norm=_norm(), linewidths=0, rasterized=True)
+    axes.scatter(x, y, sizes, p[order], cmap=CHANCE_COLOURS, norm=_norm(), linewidths=0, rasterized=True)
 
 
 def chance_bar(drawn: SiteMap, label: str) -> None:
-    scale = ScalarMappable(_norm(), _COLOURS)
+    scale = ScalarMappable(_norm(), CHANCE_COLOURS)
     bar = drawn.figure.colorbar(scale, ax=drawn.panels, location="bottom", shrink=0.8, aspect=35, pad=0.02, label=label)
     bar.set_ticks(list(CHANCE_EDGES))
     bar.ax.xaxis.set_major_formatter(percent_ticks())
 
 
 def _norm() -> BoundaryNorm:
-    return BoundaryNorm(CHANCE_EDGES, _COLOURS.N)
+    return BoundaryNorm(CHANCE_EDGES, CHANCE_COLOURS.N)
 
 
 @styled
