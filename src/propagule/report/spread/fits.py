@@ -20,7 +20,7 @@ from propagule.spread.posterior import ESS_ABOVE, R_HAT_BELOW, Fit
 from propagule.text import listing, percent
 
 LIMITS = (
-    "The model takes invasion to be permanent, and travel and the chance of detection to be the same in all years. "
+    "The model takes invasion to be permanent, and the routes of travel and the chance of detection to stay the same. "
     "Its intervals hold only if that is about right. Test it on your own later records with spread backtest."
 )
 _ACROSS, _MOST_PANELS, _TRACE_POINTS = 4, 32, 300
