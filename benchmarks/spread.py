@@ -144,7 +144,9 @@ def default():
 def simulated(n_sites, n_origins, seed=0, truth=recovery.TRUTH | {"b0": -6.0, "b_x0": 0.7}):
     """Eight years at the same density of sites, of first sources and of surveys, whatever the size."""
     landscape = plain.scattered(n_sites, n_origins, width=9 * n_sites**0.5, seed=seed)
-    year = recovery.invasion(landscape, Model(), truth, n_years=8, first=n_sites // 50, seed=seed)
+    year = recovery.invasion(
+        landscape, Model(), truth, n_years=8, first=n_sites // 50, seed=seed, drift=Model().drift_sd
+    )
     return (
         landscape,
         recovery.surveyed(landscape, year, n_years=8, share=0.3, detection=truth["detection"], seed=seed),

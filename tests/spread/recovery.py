@@ -8,12 +8,12 @@ from propagule.spread.dynamics import Traffic, log_reference_traffic
 TRUTH = {"c": 1.2, "e": 0.8, "d": 1.5, "g": -8.0, "s": 6.0, "u": 2.0, "kappa": 8.0, "v": 0.3, "detection": 0.7}
 
 
-def invasion(landscape, model, values, *, n_years, first, seed):
+def invasion(landscape, model, values, *, n_years, first, seed, drift=0.0):
     """Each site's year of invasion from the `first` sites, with b0 on the scale of the first year's traffic."""
     entry = np.arange(landscape.n_sites) < first
     scale = log_reference_traffic(Traffic.of(landscape, values), np.where(entry, 0, 1), 0)
-    steady = Model(**model.model_dump() | {"drift": 0})
-    dynamics = Dynamics.of(landscape, steady, values | {"log_q_ref": scale})
+    model = Model(**model.model_dump() | {"drift": drift})
+    dynamics = Dynamics.of(landscape, model, values | {"log_q_ref": scale})
     return simulate_years(dynamics, entry, n_years, luck=seed).year
 
 

@@ -6,8 +6,9 @@ import pytest
 from propagule import InputError
 from propagule.spread import Model, detections, fit, surveys
 from propagule.spread.model import fixed, normal
-from propagule.spread.sampler import chain
+from propagule.spread.sampler import _kernels, chain
 from propagule.spread.sampler.density import Conditional
+from propagule.spread.sampler.modes import Jumps, Mode, find_modes
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Target
 from tests.spread import plain, recovery
@@ -56,9 +57,11 @@ def test_each_kind_of_move_alone_gives_the_posterior_found_by_enumeration(case, 
         monkeypatch.setattr("propagule.spread.sampler.target.FEW_SITES", 0)
     if moves != "thresholds":
         monkeypatch.setattr(chain, "_move_together", lambda point, year, *_: (point, year))
+        monkeypatch.setattr(chain.Tuning, "sparse", False)
     else:
-        monkeypatch.setattr(chain, "_move_history", lambda point, outcome, *_: (point, outcome.year))
-        monkeypatch.setattr(chain.moves, "MOST_LEAPS", 0)
+        monkeypatch.setattr(chain, "_move_history", lambda point, outcome, *_: (point, outcome))
+        monkeypatch.setattr(chain, "LEAPS", (0,))
+        monkeypatch.setattr(chain, "LEAPS_IF_SPARSE", (0,))
     records, chance_of_records = case()
     result = fit(FIVE, records, LIVELY, workers=1)
     priors = Target(FIVE, records, LIVELY).priors
@@ -101,6 +104,42 @@ def test_proposals_from_a_learnt_shape_leave_another_distribution_unchanged():
     # Four standard errors.
     assert np.mean(moved, axis=0) == pytest.approx([0, 0], abs=0.063)
     assert np.cov(np.transpose(moved)) == pytest.approx(np.eye(2), abs=0.09)
+
+
+def test_jumps_share_the_draws_between_two_peaks_by_their_mass():
+    """A fifth of the mass is in a narrow peak at (9, 0). The jumps know the peaks only roughly."""
+
+    def log_density(x):
+        return np.logaddexp(np.log(0.8) - x @ x / 2, np.log(0.2 * 4) - 2 * ((x - [9, 0]) ** 2).sum())
+
+    rough = [Mode(np.array([0.2, 0]), np.array([[1, 0.3], [0.3, 1]]), 0), Mode(np.array([9, 0.1]), 3 * np.eye(2), 0)]
+    jumps, rng, x, narrow = Jumps.between(rough, np.arange(2)), np.random.default_rng(0), np.zeros(2), []
+    for _ in range(4000):
+        new, log_ratio = jumps.propose(x, rng)
+        narrow.append((new if np.log(rng.random()) < log_ratio + log_density(new) - log_density(x) else x)[0] > 5)
+        x = [9, 0] + rng.standard_normal(2) / 2 if narrow[-1] else rng.standard_normal(2)
+    # Four standard errors.
+    assert np.mean(narrow) == pytest.approx(0.2, abs=0.025)
+
+
+def test_searches_that_reach_one_peak_give_one_mode():
+    records, _ = surveyed_five()
+    target = Target(FIVE, records, Model(kind="gravity"))
+    point = target.at(target.space.prior_mean)
+    (mode,) = find_modes(point, records.first_seen, [point.x - 0.5, point.x, point.x + 0.5])
+    gradient = Conditional(point, records.first_seen)(target.at(mode.x))[1]
+    # Within a twentieth of a standard deviation of the top.
+    assert gradient @ np.linalg.solve(mode.precision, gradient) < 0.05**2
+
+
+@pytest.mark.parametrize("c", [0.3, 1.0, 4.0])
+def test_the_series_for_a_hazard_is_the_power(c):
+    pressure, none = np.geomspace(1e-20, 1e20, 5000), np.zeros(5000)
+    hazard, traffic = np.empty((1, 5000)), np.ones((1, 5000), np.float32)
+    _kernels.hazards(
+        traffic, pressure, none[None], none, 0.0, np.ones((2, 1)), c, none.astype(np.int16), hazard, none.copy()
+    )
+    assert hazard[0] == pytest.approx(pressure**c, rel=1e-10, abs=0)
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
 
@@ -22,7 +23,8 @@ from propagule.spread.sampler.tuning import Start, retune, with_jumps
 
 CHAINS = 4
 FIRST_ROUND = 6
-ROUND_GROWTH = 0.15
+ROUND_GROWTH = 0.12
+WATCHED = 4
 WARM_UP_SHARE = 0.15
 # Until the chains agree this well they are still warming up, and half of the run is dropped.
 CHAINS_HAVE_MET = 1.1
@@ -64,27 +66,30 @@ def fit(
         if run.target.is_small and not isinstance(workers, Executor):
             # Small chains spend their time in Python, where threads only wait for each other.
             workers = 1
-        label, met, searched = "Fitting: warming up", False, 0
-        while True:
-            if not met and run.iterations >= max(FIRST_SEARCH, SEARCH_GROWTH * searched):
-                run.tuning, searched = (
-                    with_jumps(run.target, run.start, run.tuning, run.states, run.rng),
-                    run.iterations,
-                )
-            run.advance(
-                min(max(FIRST_ROUND, round(ROUND_GROWTH * run.iterations)), most - run.iterations), workers, label
-            )
-            if run.iterations < min(LEAST_ITERATIONS, most - FIRST_ROUND):
-                continue
+        return _converge(run, most, workers)
+
+
+def _converge(run: Run, most: int, workers: Workers) -> Fit:
+    label, met, searched = "Fitting: warming up", False, 0
+    worst: dict[str, Diagnostic] = {}
+    while True:
+        if not met and run.iterations >= max(FIRST_SEARCH, SEARCH_GROWTH * searched):
+            run.tuning, searched = with_jumps(run.target, run.start, run.tuning, run.states, run.rng), run.iterations
+        run.advance(min(max(FIRST_ROUND, round(ROUND_GROWTH * run.iterations)), most - run.iterations), workers, label)
+        if run.iterations < min(LEAST_ITERATIONS, most - FIRST_ROUND):
+            continue
+        # While the quantities that were worst still fail, the others need no look.
+        worst, spent = run.diagnostics(worst), run.iterations > most - FIRST_ROUND
+        if spent or all(each.converged for each in worst.values()):
             result = run.result()
-            if result.converged or run.iterations > most - FIRST_ROUND:
+            if spent or result.converged:
                 return result
-            if not (met := result.r_hat_max <= CHAINS_HAVE_MET):
-                run.drop_warm_up(0.5)
-            label = (
-                f"Fitting: R-hat {result.r_hat_max:.3f} (needs < {R_HAT_BELOW}), "
-                f"effective draws {result.ess_min:,.0f} (needs > {ESS_ABOVE})"
-            )
+            ranked = sorted(result.diagnostics.items(), key=lambda item: (item[1].converged, -item[1].r_hat))
+            worst = dict(ranked[:WATCHED])
+        r_hat, ess = max(each.r_hat for each in worst.values()), min(each.ess for each in worst.values())
+        if not (met := r_hat <= CHAINS_HAVE_MET):
+            run.drop_warm_up(0.5)
+        label = f"Fitting: R-hat {r_hat:.3f} (needs < {R_HAT_BELOW}), effective draws {ess:,.0f} (needs > {ESS_ABOVE})"
 
 
 class Run:
@@ -131,15 +136,19 @@ class Run:
         parts = [[getattr(trace, name) for trace in traces] for traces in self.rounds]
         return np.concatenate(parts, axis=1).astype(float)
 
+    def diagnostics(self, names: Iterable[str]) -> dict[str, Diagnostic]:
+        space, x = self.target.space, self._joined("x")
+        shrinkage = np.maximum(1 - x.var(axis=(0, 1)) / space.prior_sd**2, 0).tolist()
+        draws: dict[str, tuple[Floats, float | None]] = {"n_invaded": (self._joined("n_invaded"), None)}
+        draws |= {name: (x[..., k], shrinkage[k]) for k, name in enumerate(space.names)}
+        return {name: _diagnose(*draws[name]) for name in names}
+
     def result(self) -> Fit:
         target, space, x = self.target, self.target.space, self._joined("x")
         chains = {name: np.full(x.shape[:2], value) for name, value in space.fixed.items()}
         chains |= dict(zip(space.names, np.moveaxis(space.natural(x), 2, 0).copy(), strict=True))
         chains |= {name: self._joined(name) for name in ("log_q_ref", "n_invaded")}
-        shrinkage = 1 - x.var(axis=(0, 1)) / space.prior_sd**2
-        diagnostics = {name: _diagnose(x[..., k], max(float(shrinkage[k]), 0.0)) for k, name in enumerate(space.names)}
-        if np.ptp(chains["n_invaded"]):
-            diagnostics["n_invaded"] = _diagnose(chains["n_invaded"], None)
+        diagnostics = self.diagnostics([*space.names, *(["n_invaded"] if np.ptp(chains["n_invaded"]) else [])])
         by_round = [np.array([trace.p_invaded for trace in traces]).mean(axis=0) for traces in self.rounds]
         p_invaded = np.average(by_round, axis=0, weights=self._lengths()).clip(0, 1)
         p_invaded[target.records.detected] = 1

@@ -11,12 +11,15 @@ from propagule.arrays import Floats, Ints
 from propagule.spread.sampler import moves
 from propagule.spread.sampler.density import Outcome
 from propagule.spread.sampler.modes import Jumps
-from propagule.spread.sampler.moves import Guide, Unfolded
+from propagule.spread.sampler.moves import Guide, Momentum, Unfolded
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point, Target
 
-MOST_BLOCKS = 6
-SWEEPS = 4
+# The leapfrog steps in each of an iteration's turns. Only the first turn moves d and e, which is dear.
+LEAPS, LEAPS_IF_SPARSE = (3, 2, 2), (5,)
+# A block this large may as well be the whole.
+NEARLY_ALL = 0.67
+SPARSE_EVERY = 3
 PARAMETER_MOVES_PER_REDRAW = 5
 
 
@@ -26,8 +29,8 @@ class Tuning:
 
     guide: Guide
     shape: Shape
-    roots: tuple[Floats, Floats]
-    """Of the covariance given a history: with d and e free, and with them held."""
+    root: Floats
+    """Of the covariance given a history. Only the first columns move d and e."""
     steps: dict[str, float]
     """By move: the leapfrog step, the share of sites in a block, the Crank-Nicolson step, the share redrawn."""
     threshold_moves: float
@@ -72,10 +75,15 @@ def run_chain(target: Target, job: Job) -> Trace:
     # Far-flung proposals overflow, and are refused for it.
     with np.errstate(all="ignore"):
         point, year = target.at(job.x), job.year
+        momentum = Momentum(job.tuning.root.shape[1], rng)
+        # On a large landscape with sparse records, the moves that hold the history are the dear and slow ones.
+        every = SPARSE_EVERY if job.tuning.sparse and not target.is_small else 1
         for iteration in range(job.iterations):
-            traffic_held = iteration % (4 if job.tuning.sparse else 2) > 0
-            point, outcome = _move_parameters(point, year, traffic_held, job.tuning, trace, rng)
-            point, year = _move_history(point, outcome, job.tuning, trace, rng)
+            if iteration % every:
+                trace.p_invaded += year <= target.n_years
+            else:
+                point, year = _move_in_turns(point, year, momentum, job.tuning, trace, rng)
+            trace.occupancy += year <= np.arange(target.n_years, dtype=year.dtype)[:, None]
             point, year = _move_together(point, year, job.tuning, trace, rng)
             trace.x.append(point.x)
             trace.n_invaded.append(int((year <= target.n_years).sum()))
@@ -84,48 +92,52 @@ def run_chain(target: Target, job: Job) -> Trace:
                 trace.histories[iteration] = year
     trace.p_invaded /= job.iterations
     trace.occupancy /= job.iterations
-    trace.log_hazard /= job.iterations
+    trace.log_hazard /= len(trace.gradients)
     return trace
 
 
-def _move_parameters(
-    point: Point, year: Ints, traffic_held: bool, tuning: Tuning, trace: Trace, rng: np.random.Generator
-) -> tuple[Point, Outcome]:
-    """The parameters given the history. With `_move_history`, it is quick where surveys are dense."""
-    root, n_years = tuning.roots[traffic_held], point.target.n_years
+def _move_in_turns(
+    point: Point, year: Ints, momentum: Momentum, tuning: Tuning, trace: Trace, rng: np.random.Generator
+) -> tuple[Point, Ints]:
+    """The parameters given the history, and the history given the parameters: quick where surveys are dense."""
+    target, held, frozen = point.target, None, None
     if tuning.jumps:
         point = moves.move_between_modes(point, year, tuning.jumps, rng)
-    hazards, year, gradient, chance = moves.move_given_history(
-        point, year, root, tuning.steps["leap"], traffic_held, rng
-    )
-    if not traffic_held:
-        trace.chances["leap"].append(chance)
-        trace.gradients.append(gradient)
-    trace.p_invaded += hazards.last_year_chances(point.unseen)
-    trace.occupancy += year <= np.arange(n_years, dtype=year.dtype)[:, None]
-    trace.log_hazard += np.log(hazards.hazard)
-    return hazards.point, hazards.outcome(year)
+    movable = np.flatnonzero(target.records.first_seen > 1)
+    # Now and then the blocks are far smaller, which frees a chain from a history that the stand-in fits badly.
+    share = tuning.steps["block"] / (4 if rng.random() < 0.1 else 1)
+    whole = target.is_small or share > NEARLY_ALL
+    for turn, leaps in enumerate(LEAPS_IF_SPARSE if tuning.sparse else LEAPS):
+        hazards, year, gradient, chance = moves.move_given_history(
+            point, year, momentum, tuning.root, tuning.steps["leap"], leaps, held, rng
+        )
+        point, sites = hazards.point, movable if whole else movable[rng.random(len(movable)) < share]
+        if not turn:
+            trace.chances["leap"].append(chance)
+            trace.gradients.append(gradient)
+            trace.p_invaded += hazards.last_year_chances(point.unseen)
+            trace.log_hazard += np.log(hazards.hazard)
+        if not target.is_small and not (whole and turn):
+            frozen = moves.frozen_traffic(point, year, sites, tuning.guide)
+        point, outcome = _move_history(point, hazards.outcome(year), sites, frozen, tuning.guide, trace, rng)
+        year, held = outcome.year, outcome.traffic
+    return point, year
 
 
 def _move_history(
-    point: Point, outcome: Outcome, tuning: Tuning, trace: Trace, rng: np.random.Generator
-) -> tuple[Point, Ints]:
-    """The history given the parameters, in random blocks, with detection and the level of the hazard keeping up."""
-    movable = np.flatnonzero(point.target.records.first_seen > 1)
-    # Now and then the blocks are far smaller, which frees a chain from a history that the stand-in fits badly.
-    n_blocks = max(round((4 if rng.random() < 0.1 else 1) / tuning.steps["block"]), 1)
-    few = point.target.is_small
-    n_blocks = 1 if few else n_blocks
-    block_of = rng.integers(n_blocks, size=len(movable))
-    for block in range(min(n_blocks, MOST_BLOCKS)):
-        sites = movable[block_of == block]
-        frozen = None if few else moves.frozen_traffic(point, outcome.year, sites, tuning.guide)
-        for _ in range(1 if tuning.sparse else max(SWEEPS // n_blocks, 1)):
-            outcome, chance = moves.move_block(outcome, point, sites, frozen, tuning.guide, rng)
-            trace.chances["block"].append(chance)
-            point, outcome = moves.move_level(point, outcome, rng)
-            point = moves.move_detection(point, outcome.year, rng, overrelax=rng.random() < 0.9)
-    return point, outcome.year
+    point: Point,
+    outcome: Outcome,
+    sites: Ints,
+    frozen: Floats | None,
+    guide: Guide,
+    trace: Trace,
+    rng: np.random.Generator,
+) -> tuple[Point, Outcome]:
+    """The years of some sites, with detection and the level of the hazard keeping up."""
+    outcome, chance = moves.move_block(outcome, point, sites, frozen, guide, rng)
+    trace.chances["block"].append(chance)
+    point, outcome = moves.move_level(point, outcome, rng)
+    return moves.move_detection(point, outcome.year, rng, overrelax=rng.random() < 0.9), outcome
 
 
 def _move_together(

@@ -64,6 +64,7 @@ class Outcome:
     """A history, with just what its density needs."""
 
     year: Ints
+    traffic: Arrivals
     local: Floats
     struck: Floats
     """The hazard under which each invasion happened."""
@@ -104,7 +105,7 @@ class Hazards:
         if year is not None:
             escaped += self.hazard[-1] @ (year > history.year)
             history = History(year, history.n_years)
-        return Outcome(history.year, self.local, self.hazard[history.events], float(escaped))
+        return Outcome(history.year, self.traffic, self.local, self.hazard[history.events], float(escaped))
 
     def last_year_chances(self, unseen: Floats) -> Floats:
         """The chance that each site is invaded by the last year, given the records and all earlier years."""
@@ -141,14 +142,14 @@ class Conditional:
     An invasion in the last year affects no other site, so where it is in doubt it is summed out.
     """
 
-    def __init__(self, point: Point, year: Ints, *, traffic_held: bool = False) -> None:
-        """With `traffic_held`, d and e must stay as they are at `point`, which saves most of the work."""
+    def __init__(self, point: Point, year: Ints, *, traffic: Arrivals | None = None) -> None:
+        """With this history's `traffic`, d and e must stay as they are at `point`, which saves most of the work."""
         n_years = point.target.n_years
         self.undecided = np.flatnonzero(undecided_sites(year, point.unseen))
         self.unseen = point.unseen[-2, self.undecided]
         self.history = History(year, n_years, undecided=self.undecided)
-        self.traffic = None
-        if traffic_held or not point.target.traffic_parameters:
+        self.traffic = traffic
+        if not traffic and not point.target.traffic_parameters:
             self.traffic = Arrivals.of(point.dynamics.traffic, self.history.sources, self.history.occupied)
 
     @cached_property

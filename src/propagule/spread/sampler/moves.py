@@ -14,7 +14,9 @@ from propagule.spread.sampler.modes import Jumps
 from propagule.spread.sampler.shape import Shape
 from propagule.spread.sampler.target import Point
 
-MOST_LEAPS = 10
+# The correlation of the momentum from one move to the next, and how far the bar for acceptance slides.
+PERSISTENCE = 0.9
+SLIDE = 0.06
 # A trajectory that has gained this much energy will not come back.
 DIVERGED = 50.0
 OVERRELAXATION = -0.9
@@ -52,35 +54,67 @@ def move_between_modes(point: Point, year: Ints, jumps: Jumps, rng: np.random.Ge
     return proposed if rng.random() < acceptance(log_ratio) else point
 
 
+class Momentum:
+    """What Hamiltonian Monte Carlo carries from one move to the next.
+
+    The parameters keep going while the history changes under them, where a fresh momentum would make a random walk.
+    A refusal reverses them, so the uniform `bar` for acceptance moves slowly, and refusals come together (Neal 2020).
+    """
+
+    def __init__(self, size: int, rng: np.random.Generator) -> None:
+        self.values, self.bar = rng.standard_normal(size), rng.uniform(-1, 1)
+
+    def refresh(self, first: int, rng: np.random.Generator) -> Floats:
+        """Renew a little of the momentum from `first` on, and return that part."""
+        part = self.values[first:]
+        part[:] = PERSISTENCE * part + math.sqrt(1 - PERSISTENCE**2) * rng.standard_normal(len(part))
+        self.bar = (self.bar + 1 + 2 * SLIDE * rng.random()) % 2 - 1
+        return part
+
+    def settle(self, first: int, reached: Floats, gain: float) -> bool:
+        """Accept the end of a trajectory that gained this much energy, or turn back."""
+        if accepted := abs(self.bar) < acceptance(-gain):
+            self.values[first:], self.bar = reached, self.bar * math.exp(gain)
+        else:
+            self.values[first:] *= -1
+        return accepted
+
+
 def move_given_history(
-    point: Point, year: Ints, root: Floats, step: float, traffic_held: bool, rng: np.random.Generator
+    point: Point,
+    year: Ints,
+    momentum: Momentum,
+    root: Floats,
+    step: float,
+    leaps: int,
+    held: Arrivals | None,
+    rng: np.random.Generator,
 ) -> tuple[Hazards, Ints, Floats, float]:
     """Hamiltonian Monte Carlo on the parameters of the hazard, then a fresh draw of the last year.
 
-    `root` times its transpose approximates their covariance given a history. Returns the hazards reached,
-    the new years, the gradient there and the chance of acceptance.
+    `root` times its transpose approximates their covariance given a history, and only its first columns move d and e.
+    They stay as they are if the history's traffic is given as `held`.
+    Returns the hazards reached, the new years, the gradient there and the chance of acceptance.
     """
-    conditional, target = Conditional(point, year, traffic_held=traffic_held), point.target
+    conditional, target = Conditional(point, year, traffic=held), point.target
     log_density, gradient, hazards = start = conditional(point)
-    momentum = rng.standard_normal(root.shape[1])
-    energy = momentum @ momentum / 2 - log_density
-    # Short steps get out of narrow corners. Long trajectories follow curved ridges, and are cheap with traffic held.
-    step *= rng.uniform(0.5, 1.2) if rng.random() < 0.85 else rng.uniform(0.15, 0.5)
-    length = rng.uniform(1.2, 5.0 if traffic_held and not target.is_small else 2.6)
-    gain = 0.0
-    for _ in range(min(math.ceil(length / step), MOST_LEAPS) if len(momentum) else 0):
-        momentum = momentum + step / 2 * gradient @ root
-        log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ momentum, like=point))
-        momentum = momentum + step / 2 * gradient @ root
-        gain = momentum @ momentum / 2 - log_density - energy
+    first = len(target.traffic_parameters) if held else 0
+    root, going = root[:, first:], momentum.refresh(first, rng)
+    energy, gain = going @ going / 2 - log_density, 0.0
+    # Short steps get out of narrow corners.
+    step *= rng.uniform(0.7, 1.15) if rng.random() < 0.9 else rng.uniform(0.15, 0.7)
+    for _ in range(leaps if len(going) else 0):
+        going = going + step / 2 * gradient @ root
+        log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ going, like=point))
+        going = going + step / 2 * gradient @ root
+        gain = going @ going / 2 - log_density - energy
         if not gain < DIVERGED:
             break
-    chance = acceptance(-gain)
-    if rng.random() >= chance:
+    if not momentum.settle(first, going, gain):
         _, gradient, hazards = start
     invaded = rng.random(len(year)) < hazards.last_year_chances(point.unseen)
     year = np.where(invaded, np.minimum(year, target.n_years), target.n_years + 1).astype(np.int16)
-    return hazards, year, gradient, chance
+    return hazards, year, gradient, acceptance(-gain)
 
 
 def move_block(

@@ -19,7 +19,7 @@ from propagule.spread.sampler.target import Target
 
 MODE_SEARCHES = 6
 # For each move: the first step, the largest, and the acceptance aimed at.
-STEPS = {"leap": (0.4, 1.2, 0.75), "block": (0.5, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
+STEPS = {"leap": (0.4, 1.2, 0.8), "block": (0.5, 1.0, 0.55), "joint": (0.3, 2.0, 0.22), "redraw": (0.2, 3.0, 0.35)}
 LEAST_THRESHOLD_MOVES, FIRST_THRESHOLD_MOVES, MOST_THRESHOLD_MOVES = 0.25, 4.0, 20.0
 ACCEPTED_THRESHOLD_MOVES = 5
 REDRAW_WORTH_ALL = 0.5
@@ -62,7 +62,7 @@ class Start:
         guide = Guide.of((first_seen <= np.arange(target.n_years)[:, None]).astype(float), hazard, first_seen)
         shape = Shape.learn(point.x[None], 1e-3, np.linalg.inv(self.precision))
         steps = {move: first for move, (first, _, _) in STEPS.items()}
-        return Tuning(guide, shape, _roots(target, self.precision), steps, FIRST_THRESHOLD_MOVES)
+        return Tuning(guide, shape, _root(target, self.precision), steps, FIRST_THRESHOLD_MOVES)
 
 
 def _somewhere(target: Target, rng: np.random.Generator) -> Floats:
@@ -82,13 +82,12 @@ def with_jumps(
     return replace(tuning, jumps=Jumps.between(evenest, target.hazard_parameters))
 
 
-def _roots(target: Target, precision: Floats) -> tuple[Floats, Floats]:
-    def root(moved: Ints) -> Floats:
-        padded = np.zeros((len(precision), len(moved)))
-        padded[moved] = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(moved, moved)]))
-        return padded
-
-    return root(target.hazard_parameters), root(np.setdiff1d(target.hazard_parameters, target.traffic_parameters))
+def _root(target: Target, precision: Floats) -> Floats:
+    """It is triangular with d and e first, so that its other columns leave those alone."""
+    moved = sorted(target.hazard_parameters, key=lambda k: k not in target.traffic_parameters)
+    root = np.zeros((len(precision), len(moved)))
+    root[moved] = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(moved, moved)]))
+    return root
 
 
 def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequence[Trace]]) -> Tuning:
@@ -108,7 +107,7 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
             steps[move] = min(steps[move] * math.exp(1.5 * (np.mean(chances) - aim)), largest)
     guide = _guide(target, tuning.guide, rounds[-1])
     return Tuning(
-        guide, shape, _roots(target, precision), steps, _threshold_moves(target, steps, rounds[-1]), tuning.jumps
+        guide, shape, _root(target, precision), steps, _threshold_moves(target, steps, rounds[-1]), tuning.jumps
     )
 
 
