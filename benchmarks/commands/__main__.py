@@ -11,7 +11,8 @@ cli, python, study, web
 again    a second run in the same script, which leaves out starting up and imports
 growth   how many times longer the work takes, start-up aside, on ten times the data
 
-Without --full, the larger data and any long run go through the command line only.
+Without --full, the larger data and any long run go through the command line only, and spread fits stop after the
+same few iterations at both sizes. benchmarks.spread times them to convergence.
 """
 
 import argparse
@@ -102,10 +103,13 @@ def print_row(name, cells, columns, remark=""):
 
 
 def time_examples(is_chosen, client, full):
-    small, large = inputs.write_examples(Path("small"), 1), inputs.write_examples(Path("large"), TIMES)
+    small = inputs.write_examples(Path("small"), 1, converge=full)
+    large = inputs.write_examples(Path("large"), TIMES, converge=full)
     every = {command.name for topic in TOPICS for command in commands_of(topic).values()}
     assert every == {steps[-1].command for steps in small.values()}, "Each command needs an example."
     columns = FULL_COLUMNS if full else COLUMNS
+    if not any(map(is_chosen, small)):
+        sys.exit(f"Choose from start, {', '.join(small)}.")
     print_row("", columns, columns, "MISSED")
     for name in filter(is_chosen, small):
         for earlier in (*small[name][:-1], *large[name][:-1]):

@@ -11,15 +11,18 @@ from propagule.network import sample_cases
 from propagule.network.authoring import from_toml
 from propagule.rank.criteria import CRITERIA
 from propagule.riskmap.grid import LONLAT, Grid
+from propagule.spread.fitting import MOST_ITERATIONS
 from propagule.study.demo import EXAMPLES, flight, network, rank, spread, surveys, world, write_demo
 from propagule.study.demo.examples import examples
 
 SEED = 11
+SHORT_RUN = 96
+"""Iterations of a spread fit that is not run until it converges."""
 WITHOUT_DATA = ("monitor-design",)
 """Examples that have nothing to enlarge."""
 
 
-def write_examples(folder, times):
+def write_examples(folder, times, *, converge):
     """Each example by name, after those that it builds on. Paths start from the folder's parent."""
     write_demo(folder)
     rng = np.random.default_rng(SEED)
@@ -32,7 +35,13 @@ def write_examples(folder, times):
                 path.write_text(content) if isinstance(content, str) else content(path)
     for path in (folder / EXAMPLES, folder / "data/simulated_map.toml"):
         path.write_text(path.read_text("utf-8").replace("cell_km = 2", f"cell_km = {2 / times**0.5:.4f}"), "utf-8")
-    return examples(folder, called=folder.name)
+    found = examples(folder, called=folder.name)
+    for example in () if converge else itertools.chain(*found.values()):
+        if example.command in ("spread fit", "spread backtest"):
+            example.given["effort"] = str(SHORT_RUN / MOST_ITERATIONS)
+        elif "fit" in example.given:
+            example.given["allow_unconverged"] = "true"
+    return found
 
 
 def pests(rng, times):
