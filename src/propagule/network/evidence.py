@@ -92,7 +92,7 @@ def node_columns(
     if not columns:
         wanted = listing(name for name in graph.nodes if name not in ignore)
         raise InputError(f"No column is named after a node. The columns are {listing(table.columns)}; use {wanted}.")
-    return {name: table.get_column(column).alias(literal(column)) for name, column in columns.items()}
+    return {name: table.get_column(column).alias(literal(str(column))) for name, column in columns.items()}
 
 
 def _column_codes(node: Node, column: nw.Series[Any], faults: list[str]) -> NDArray[np.int16]:
