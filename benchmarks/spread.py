@@ -12,8 +12,7 @@ import polars as pl
 from arviz_stats.base import array_stats
 
 from benchmarks.harness import SHARED, at_most, compare, peak_megabytes
-from propagule.scoring.scores import auc
-from propagule.spread import Model, fit, simulate_years
+from propagule.spread import Model, fit
 from propagule.spread.fitting import CHAINS, Run
 from propagule.spread.sampler.density import Hazards, History
 from propagule.spread.sampler.target import Target
@@ -114,26 +113,10 @@ def published():
     compare("  an effective draw", ours, "plain data augmentation", 1 / plain_augmentation(result, seconds), target=10)
 
 
-def hold_out(result, to):
-    """AUC, Brier score, detections seen and the 90% interval of their forecast."""
-    records, rng, p, totals = result.records, np.random.default_rng(0), 0.0, []
-    scored, found = spread_data.later_detections(SHARED, records, to)
-    ahead = to - records.until
-    for draw in range(result.n_draws):
-        future = simulate_years(result.dynamics(draw), result.invaded(draw), ahead, luck=draw)
-        chances = np.minimum(np.arange(ahead + 1, -1, -1), ahead if records.presence_only else 1)
-        seen = 1 - (1 - result.values(draw)["detection"]) ** chances
-        p += seen[1:-1] @ future.chance / result.n_draws
-        totals.append((rng.random(len(scored)) < seen[future.year])[scored].sum())
-        p += result.p_invaded * seen[0] / result.n_draws
-    return auc(found, p[scored]), np.mean((p[scored] - found) ** 2), found.sum(), *np.quantile(totals, [0.05, 0.95])
-
-
 def default():
-    for name, to, target in ("zebra_mussel", 2020, 90), ("lanternfly", 2021, 300):
-        seconds, result = timed_fit(*getattr(spread_data, name)(SHARED))
+    for name, target in ("zebra_mussel", 90), ("lanternfly", 300):
+        seconds, _ = timed_fit(*getattr(spread_data, name)(SHARED))
         at_most(f"default model, {name}", seconds, "s", target=target)
-        print("  AUC {:.3f}, Brier {:.4f}; {} detections, forecast {:.0f} to {:.0f}".format(*hold_out(result, to)))
     script = (
         "from benchmarks.harness import SHARED; from tests.reference.spread_data import zebra_mussel;"
         "from propagule.spread import fit; fit(*zebra_mussel(SHARED))"
