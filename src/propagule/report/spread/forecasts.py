@@ -128,9 +128,7 @@ def forecast_report(forecast: Forecast, places: Places) -> Report:
             trust.append(f"The data say little about {listing(source.uninformed)}, so the forecast spans their priors.")
         method = [*model_text(source), f"{futures}, each from one draw of the parameters and of the invasion so far."]
         if drift := source.model.drift_sd:
-            method.append(
-                f"Good and bad years go on from the last fitted year. Their log factors have sd {drift:g}."
-            )
+            method.append(f"Good and bad years go on from the last fitted year. Their log factors have sd {drift:g}.")
     likely = (forecast.p_invaded[-1] > 0.5) & ~source.records.detected
     further = "" if forecast.assumed else "further "
     return Report(
