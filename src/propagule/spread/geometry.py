@@ -40,7 +40,8 @@ def points_km(xy: Floats, geographic: bool) -> Floats:
         return xy
     longitude, latitude = np.radians(xy).T
     across = np.cos(latitude)
-    return EARTH_RADIUS_KM * np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
+    on_sphere = np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
+    return np.asarray(EARTH_RADIUS_KM * on_sphere)
 
 
 def along_ground(straight_km: Floats, geographic: bool) -> Floats:
@@ -68,7 +69,7 @@ def nearest_neighbours(xy: Floats, geographic: bool) -> Neighbours:
     points = points_km(xy, geographic)
     tree, width = KDTree(points), min(NEIGHBOURS + 2, len(points))
     farthest = along_ground(tree.query(points, k=[width])[0].max(), geographic)
-    edges = np.geomspace(NEAREST_RING_KM, max(farthest, 1.0) * 1.001, RINGS + 1)
+    edges = np.geomspace(NEAREST_RING_KM, max(float(farthest), 1.0) * 1.001, RINGS + 1)
     index, ring = np.empty((len(points), width), np.int32), np.empty((len(points), width), np.uint8)
     for first in range(0, len(points), SITES_AT_ONCE):
         rows = np.arange(first, min(first + SITES_AT_ONCE, len(points)))

@@ -80,10 +80,10 @@ def run_chain(target: Target, job: Job) -> Trace:
         every = SPARSE_EVERY if job.tuning.sparse and not target.is_small else 1
         for iteration in range(job.iterations):
             if iteration % every:
-                trace.p_invaded += year <= target.n_years
+                trace.p_invaded += (year <= target.n_years).astype(float)
             else:
                 point, year = _move_in_turns(point, year, momentum, job.tuning, trace, rng)
-            trace.occupancy += year <= np.arange(target.n_years, dtype=year.dtype)[:, None]
+            trace.occupancy += (year <= np.arange(target.n_years, dtype=year.dtype)[:, None]).astype(float)
             point, year = _move_together(point, year, job.tuning, trace, rng)
             trace.x.append(point.x)
             trace.n_invaded.append(int((year <= target.n_years).sum()))

@@ -190,7 +190,7 @@ def _slopes(hazards: Hazards, in_hazard: Floats, with_traffic: bool) -> dict[str
     # c also divides each of the terms below, as they act on the log hazard.
     slopes = {"c": in_c}
     if dynamics.local:
-        slopes |= {"kappa": in_local.sum() / values["kappa"] / c, "v": in_local @ landscape.size_score / c}
+        slopes |= {"kappa": in_local.sum() / values["kappa"] / c, "v": np.vdot(in_local, landscape.size_score) / c}
         slopes["c"] -= (slopes["kappa"] * values["kappa"] * np.log(values["kappa"]) + slopes["v"] * values["v"]) / c
         slopes |= _kernel_slopes(hazards, in_arrivals)
     if target.model.background:
@@ -204,7 +204,7 @@ def _slopes(hazards: Hazards, in_hazard: Floats, with_traffic: bool) -> dict[str
         slopes.update(zip(surprise_names(n_years), in_surprises.ravel().tolist(), strict=True))
     if target.model.link == "exp":
         in_z = (in_traffic + in_local) / c
-        slopes["c"] -= in_z @ z / c
+        slopes["c"] -= np.vdot(in_z, z) / c
     else:
         in_z = (in_traffic + in_local) * chance(z) / np.logaddexp(0, z)
     slopes["b0"] = in_z.sum()
@@ -222,7 +222,7 @@ def _kernel_slopes(hazards: Hazards, in_arrivals: Floats) -> dict[str, float]:
     in_log -= in_log.sum() * point.kernel[:-1] * neighbours.per_site
     s, u = point.values["s"], point.values["u"]
     squared = (neighbours.ring_km / s) ** 2
-    return {"s": 2 * u / s * (in_log @ (squared / (1 + squared))), "u": -(in_log @ np.log1p(squared))}
+    return {"s": 2 * u / s * np.vdot(in_log, squared / (1 + squared)), "u": -np.vdot(in_log, np.log1p(squared))}
 
 
 def _traffic_slopes(hazards: Hazards, rows: Singles, in_traffic: Floats) -> dict[str, float]:

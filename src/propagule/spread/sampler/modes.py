@@ -119,4 +119,4 @@ class Jumps:
         scores = np.linalg.solve(self.roots, (x[self.moved] - self.centres)[..., None])[..., 0]
         # Heavy tails, as the peaks are only roughly normal.
         closeness = -(len(self.moved) + 4) / 2 * np.log(4 + (scores**2).sum(axis=1))
-        return scores, closeness - np.logaddexp.reduce(closeness)
+        return np.asarray(scores), closeness - np.logaddexp.reduce(closeness)

@@ -107,7 +107,7 @@ def move_given_history(
         going = going + step / 2 * gradient @ root
         log_density, gradient, hazards = conditional(target.at(hazards.point.x + step * root @ going, like=point))
         going = going + step / 2 * gradient @ root
-        gain = going @ going / 2 - log_density - energy
+        gain = float(going @ going / 2 - log_density - energy)
         if not gain < DIVERGED:
             break
     if not momentum.settle(first, going, gain):

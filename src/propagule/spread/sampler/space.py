@@ -32,7 +32,7 @@ class Space:
 
     def natural(self, x: Floats) -> Floats:
         """The parameters on their own scales, along the last axis."""
-        return self._transform(x)[1][0].reshape(x.shape)
+        return np.reshape(self._transform(x)[1][0], x.shape)
 
     def values(self, x: Floats) -> dict[str, float]:
         # They stay numpy's floats, which overflow to infinity where Python's would raise.

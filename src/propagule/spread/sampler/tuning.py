@@ -45,6 +45,10 @@ class Start:
     def precision(self) -> Floats:
         return self.modes[0].precision
 
+    @property
+    def covariance(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.precision))
+
     def scatter(self, target: Target, chain: int, rng: np.random.Generator) -> Floats:
         """A chain's first point. They are placed widely, and on every peak, so that R-hat can tell if they meet."""
         mode = self.modes[chain % len(self.modes)]
@@ -60,7 +64,7 @@ class Start:
         with np.errstate(all="ignore"):
             hazard = Conditional(point, first_seen).density(point)[1].hazard
         guide = Guide.of((first_seen <= np.arange(target.n_years)[:, None]).astype(float), hazard, first_seen)
-        shape = Shape.learn(point.x[None], 1e-3, np.linalg.inv(self.precision))
+        shape = Shape.learn(point.x[None], 1e-3, self.covariance)
         steps = {move: first for move, (first, _, _) in STEPS.items()}
         return Tuning(guide, shape, _root(target, self.precision), steps, FIRST_THRESHOLD_MOVES)
 
@@ -98,9 +102,7 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
     # The variance of the gradient is the mean curvature.
     precision = (gradients.T @ gradients + size * start.precision) / (len(gradients) + size)
     pooled = np.concatenate(list(draws))
-    shape = Shape.learn(
-        pooled[:: math.ceil(len(pooled) / MOST_DRAWS_LEARNT_FROM)], _effective(draws), np.linalg.inv(start.precision)
-    )
+    shape = Shape.learn(pooled[:: math.ceil(len(pooled) / MOST_DRAWS_LEARNT_FROM)], _effective(draws), start.covariance)
     steps = dict(tuning.steps)
     for move, (_, largest, aim) in STEPS.items():
         if chances := [chance for trace in rounds[-1] for chance in trace.chances[move]]:
@@ -112,8 +114,8 @@ def retune(target: Target, start: Start, tuning: Tuning, rounds: Sequence[Sequen
 
 
 def _guide(target: Target, old: Guide, traces: Sequence[Trace]) -> Guide:
-    occupancy = (old.occupancy + np.mean([trace.occupancy for trace in traces], axis=0)) / 2
-    hazard = np.exp(np.mean([trace.log_hazard for trace in traces], axis=0))
+    occupancy = (old.occupancy + np.array([trace.occupancy for trace in traces]).mean(axis=0)) / 2
+    hazard = np.exp(np.array([trace.log_hazard for trace in traces]).mean(axis=0))
     return Guide.of(occupancy * (occupancy[-1] >= LEAST_OCCUPANCY), hazard, target.records.first_seen)
 
 
