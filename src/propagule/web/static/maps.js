@@ -22,17 +22,19 @@ function query(more) {
 
 // The old tiles stay until the new are whole, so the map never flickers or mixes two years.
 function showTiles() {
-  const layer = L.tileLayer(`/api/maps/tile?${query()}&z={z}&x={x}&y={y}`, { maxZoom: atlas.mostZoom, opacity: tiles.length ? 0 : 1 });
+  const layer = L.tileLayer(`/api/maps/tile?${query()}&z={z}&x={x}&y={y}`, { maxZoom: atlas.mostZoom });
   byId("map").ariaBusy = "true";
   fill("map-error");
   layer.once("load", () => {
     for (const old of tiles.splice(0, tiles.indexOf(layer))) old.remove();
-    layer.setOpacity(1);
+    layer.getContainer().style.opacity = 1;
     byId("map").ariaBusy = "false";
   });
   layer.once("tileerror", ({ tile }) => api(tile.src).catch((error) => fill("map-error", `Part of the map is missing. ${error.message}`)));
   tiles.splice(1).forEach((pending) => pending.off().remove());
-  tiles.push(layer.addTo(map));
+  // Not by Leaflet's setOpacity, which fades new tiles in and so shows false colours for a moment.
+  layer.addTo(map).getContainer().style.opacity = tiles.length ? 0 : 1;
+  tiles.push(layer);
 }
 
 function showLegend() {
